@@ -1,0 +1,162 @@
+"""Time as numbered slots, and the local calendar of each slot."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from roadcast.errors import RoadcastError
+
+DAY = 86_400
+HOUR = 3_600
+EPOCH_WEEKDAY = 3  # 1970-01-01 was a Thursday
+
+Integers = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """Where each of a run of slots falls in local time."""
+
+    day: Integers  # local days since 1970-01-01
+    slot_of_day: Integers
+    holiday: NDArray[np.bool_]
+
+    @property
+    def weekday(self) -> Integers:
+        """Monday is 0."""
+        return (self.day + EPOCH_WEEKDAY) % 7
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Numbers time in slots of `step` seconds from 1970, so any two tables line up by slot.
+
+    With a time zone, slots follow elapsed time and a day may have 23 or 25 hours. A step that
+    does not divide an hour cannot absorb a clock change, so its slots follow the wall clock.
+    `phase` is the seconds by which slots start late, as hourly ones do at half past.
+    """
+
+    step: int
+    timezone: str | None = None
+    holidays: str | None = None
+    phase: int = 0
+
+    def __post_init__(self) -> None:
+        if self.step <= 0 or DAY % self.step:
+            raise RoadcastError(
+                f"A step of {describe_span(self.step)} does not divide a day; "
+                "aggregate with --step, such as --step 15min."
+            )
+        if self.timezone is not None:
+            try:
+                ZoneInfo(self.timezone)
+            except (ZoneInfoNotFoundError, ValueError, OSError):
+                raise RoadcastError(
+                    f"Unknown time zone {self.timezone!r}; use a name such as Europe/Berlin."
+                ) from None
+        if self.holidays is not None:
+            _holidays_in(self.holidays, 2000)
+
+    @property
+    def slots_per_day(self) -> int:
+        return DAY // self.step
+
+    @property
+    def follows_elapsed_time(self) -> bool:
+        return self.timezone is not None and HOUR % self.step == 0
+
+    def slots(self, times: pd.DatetimeIndex) -> Integers:
+        """The slot that each time falls in. Times without an offset are local.
+
+        A local time that happened twice is its first occurrence, and one that never happened
+        is the moment the clocks jumped to.
+        """
+        if times.tz is not None and self.timezone is not None:
+            times = times.tz_convert(self.timezone)
+        if not self.follows_elapsed_time:
+            times = times.tz_localize(None)
+        elif times.tz is None:
+            times = self._localize(times)
+        return (_seconds(times) - self.phase) // self.step
+
+    def slot(self, time: str | datetime) -> int:
+        """The slot of one time, as a user would type it."""
+        try:
+            stamp = pd.Timestamp(time if isinstance(time, datetime) else _iso(time))
+        except ValueError:
+            raise RoadcastError(
+                f"Cannot read the time {time!r}; write it as 2024-03-31 or '2024-03-31 08:15'."
+            ) from None
+        return int(self.slots(pd.DatetimeIndex([stamp]))[0])
+
+    def times(self, slots: Integers | range) -> pd.DatetimeIndex:
+        """The start of each slot, in the time zone if there is one."""
+        times = pd.DatetimeIndex((np.asarray(slots) * self.step + self.phase).astype("M8[s]"))
+        if self.follows_elapsed_time:
+            return times.tz_localize("UTC").tz_convert(self.timezone)
+        return times if self.timezone is None else self._localize(times)
+
+    def time(self, slot: int) -> pd.Timestamp:
+        return self.times(range(slot, slot + 1))[0]
+
+    def calendar(self, slots: range) -> Calendar:
+        local = np.arange(slots.start, slots.stop) * self.step + self.phase
+        if self.follows_elapsed_time:
+            local = _seconds(self.times(slots).tz_localize(None))
+        day, second = np.divmod(local, DAY)
+        return Calendar(day, second // self.step, self.is_holiday(day))
+
+    def day(self, slot: int) -> int:
+        """The local day of a slot, counted from 1970-01-01."""
+        return int(self.calendar(range(slot, slot + 1)).day[0])
+
+    def first_slot(self, day: int) -> int:
+        """The first slot of a local day."""
+        slot = int(self.slots(pd.DatetimeIndex(np.array([day], "M8[D]")))[0])
+        return slot if self.day(slot) >= day else slot + 1
+
+    def is_holiday(self, days: Integers) -> NDArray[np.bool_]:
+        if self.holidays is None:
+            return np.zeros(len(days), bool)
+        years = np.unique(days.astype("M8[D]").astype("M8[Y]").astype(int)) + 1970
+        return np.isin(days, [d for year in years for d in _holidays_in(self.holidays, int(year))])
+
+    def _localize(self, times: pd.DatetimeIndex) -> pd.DatetimeIndex:
+        first_occurrence = np.ones(len(times), bool)
+        return times.tz_localize(self.timezone, first_occurrence, nonexistent="shift_forward")
+
+
+def describe_span(seconds: int) -> str:
+    """A length of time in its largest whole unit: '5 min', '1 h'."""
+    for unit, size in (("d", DAY), ("h", HOUR), ("min", 60)):
+        if seconds and seconds % size == 0:
+            return f"{seconds // size} {unit}"
+    return f"{seconds} s"
+
+
+def _iso(text: str) -> datetime:
+    # Only ISO 8601: a looser parser would guess whether 01/02 is January or February.
+    return datetime.fromisoformat(text.strip())
+
+
+def _seconds(times: pd.DatetimeIndex) -> Integers:
+    return times.values.astype("M8[s]").astype(np.int64)
+
+
+@cache
+def _holidays_in(region: str, year: int) -> tuple[int, ...]:
+    import holidays  # slow to import, and most networks name no region
+
+    country, _, subdivision = region.upper().partition("-")
+    try:
+        dates = holidays.country_holidays(country, subdiv=subdivision or None, years=year)
+    except NotImplementedError:
+        raise RoadcastError(
+            f"Unknown holiday region {region!r}; use an ISO 3166 code such as US, US-CA or DE-BE."
+        ) from None
+    return tuple(np.array(list(dates), "M8[D]").astype(int).tolist())
