@@ -1,7 +1,7 @@
 """The one data type that readers produce and models consume."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Self
@@ -29,6 +29,7 @@ class Network:
     measure: Measure = field(default_factory=Measure)
     graph: Graph | None = None
     notes: tuple[str, ...] = ()  # what the reader assumed or left out, a sentence each
+    read_with: Mapping[str, str] = field(default_factory=dict)  # the options that chose columns
     benchmark: str | None = None  # set on a named benchmark, whose protocol then applies
 
     def __post_init__(self) -> None:
