@@ -1,0 +1,210 @@
+"""From whatever a user hands over to tables: paths, folders, archives and data frames."""
+
+import json
+import os
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path, PurePath
+from typing import Any, Protocol, runtime_checkable
+
+import pandas as pd
+import pyarrow as pa
+
+from roadcast.errors import RoadcastError
+from roadcast.sources.arrays import hdf5_cells, npz_cells
+from roadcast.sources.delimited import columns_of, delimited_table
+from roadcast.sources.options import ReadOptions
+from roadcast.sources.stamps import has_date
+from roadcast.sources.table import HEAD_ROWS, Heading, Table
+
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+PARQUET = {".parquet", ".pq"}
+JSON_LINES = {".jsonl", ".ndjson"}
+HDF5 = {".h5", ".hdf5", ".hdf"}
+TEXT = {".csv", ".tsv", ".txt", ".tab", ".dat"}
+TABLE_ENDINGS = WORKBOOKS | PARQUET | JSON_LINES | HDF5 | TEXT | {".json", ".npz", ".zip"}
+_PROSE = re.compile(r"(readme|licen[cs]e|contents|source|notes?)\b", re.IGNORECASE)
+
+
+@runtime_checkable
+class ArrowStream(Protocol):
+    """A Polars or Arrow table, or any other that speaks Arrow's interface."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+Frame = pd.DataFrame | ArrowStream
+Location = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class File:
+    """A file on disk, or a member of a zip archive."""
+
+    path: Path
+    member: str | None = None
+
+    @property
+    def name(self) -> str:
+        return str(self.path / self.member if self.member else self.path)
+
+    @property
+    def ending(self) -> str:
+        """The ending under any compression: '.csv' for 'flow.CSV.gz'."""
+        path = PurePath(self.name.lower())
+        return (path.with_suffix("") if path.suffix in COMPRESSIONS else path).suffix
+
+    def stream(self) -> pa.NativeFile:
+        compression = COMPRESSIONS.get(PurePath(self.name).suffix.lower())
+        if self.member is None:
+            return pa.input_stream(self.path, compression)
+        with zipfile.ZipFile(self.path) as archive:
+            return pa.input_stream(pa.py_buffer(archive.read(self.member)), compression)
+
+
+def files_at(location: Location, notes: list[str]) -> list[File]:
+    """The file itself, or the tables anywhere inside a folder or a zip archive."""
+    path = Path(location).expanduser()
+    if not path.exists():
+        raise RoadcastError(f"{path} does not exist; check the path.")
+    if path.is_dir():
+        inside = {str(p.relative_to(path)): File(p) for p in sorted(path.rglob("*")) if p.is_file()}
+    elif path.suffix.lower() == ".zip":
+        try:
+            with zipfile.ZipFile(path) as archive:
+                inside = {m: File(path, m) for m in sorted(archive.namelist()) if m[-1] != "/"}
+        except zipfile.BadZipFile:
+            raise RoadcastError(f"{path} is not a whole zip archive; fetch it again.") from None
+    else:
+        return [File(path)]
+
+    files = []
+    for name, file in inside.items():
+        parts = PurePath(name).parts
+        if any(part.startswith((".", "__", "~$")) for part in parts) or _PROSE.match(parts[-1]):
+            continue
+        if file.ending == ".zip" and file.member is None:
+            files += files_at(file.path, notes)
+        elif file.ending in TABLE_ENDINGS or len(inside) == 1:
+            files.append(file)
+        else:
+            notes.append(f"Left out {name}, whose ending is not a table's.")
+    if not files:
+        raise RoadcastError(f"{path} holds no tables; put CSV, Excel or Parquet files in it.")
+    return files
+
+
+def tables_in(source: File | Frame, options: ReadOptions) -> list[Table]:
+    """One table, or one for each sheet of data in a workbook."""
+    if not isinstance(source, File):
+        return [Table.holding("The table", _arrow(source))]
+    try:
+        if source.ending in WORKBOOKS:
+            return list(_sheets(source))
+        cells = _typed_cells(source, options)
+        if cells is None:
+            return [delimited_table(source.name, source.stream, options.encoding)]
+        return [Table.holding(source.name, cells)]
+    except RoadcastError:
+        raise
+    except (OSError, ValueError, zipfile.BadZipFile, pa.ArrowException) as error:
+        raise _unreadable(source, error) from None
+
+
+def stem(name: str) -> str:
+    """A file's name without its folder and endings."""
+    path = PurePath(name)
+    return PurePath(path.stem).stem if path.suffix.lower() in COMPRESSIONS else path.stem
+
+
+def _unreadable(file: File, error: Exception) -> RoadcastError:
+    cause = str(error).partition("\n")[0][:120]
+    return RoadcastError(f"Cannot read {file.name} ({cause}); check that it is whole and readable.")
+
+
+def _typed_cells(file: File, options: ReadOptions) -> pa.Table | None:
+    """The cells of a format that knows their types, or None for delimited text."""
+    with file.stream() as stream:
+        if file.ending in PARQUET:
+            from pyarrow.parquet import ParquetFile  # slow to import
+
+            return ParquetFile(stream).read()
+        if file.ending in JSON_LINES | {".json"}:
+            return _json_cells(file.name, stream.read())
+        if file.ending in HDF5:
+            return hdf5_cells(file.name, stream)
+        if file.ending == ".npz":
+            return npz_cells(file.name, stream, options)
+    return None
+
+
+def _json_cells(name: str, content: bytes) -> pa.Table:
+    # Arrow's own JSON reader would turn times with offsets into UTC, and lose the local hour.
+    text = content.decode(json.detect_encoding(content)).strip()
+    lines = (json.loads(line) for line in text.split("\n") if line.strip())
+    rows = json.loads(text) if text.startswith("[") else list(lines)
+    if not rows or not all(isinstance(row, dict) for row in rows):
+        raise RoadcastError(f"{name} is not a list of rows; write one JSON object for each row.")
+    return _arrow(pd.DataFrame(rows))
+
+
+def _arrow(frame: Frame) -> pa.Table:
+    if isinstance(frame, pd.Series):
+        frame = frame.to_frame("value" if frame.name is None else frame.name)
+    if not isinstance(frame, pd.DataFrame):
+        return pa.table(frame)
+    levels = [frame.index.get_level_values(n) for n in range(frame.index.nlevels)]
+    levels = [level for level in levels if level.name is not None or level.dtype.kind not in "iu"]
+    levels = [level for level in levels if level.name not in frame.columns]
+    names = ["" if level.name is None else str(level.name) for level in levels]
+    names += [" ".join(map(str, c)) if isinstance(c, tuple) else str(c) for c in frame.columns]
+    return pa.table([*map(_array, levels), *(_array(cells) for _, cells in frame.items())], names)
+
+
+def _array(cells: "pd.Series[Any] | pd.Index[Any]") -> pa.Array:
+    try:
+        return pa.array(cells, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError):  # numbers and words in one column
+        return pa.array([None if pd.isna(cell) else str(cell) for cell in cells], pa.string())
+
+
+def _sheets(file: File) -> Iterator[Table]:
+    """The sheets that hold dates in rows, or else the first. The rest become their remarks."""
+    from python_calamine import CalamineError, load_workbook
+
+    try:
+        with file.stream() as stream, load_workbook(stream) as book:
+            sheets = {
+                title: [
+                    [_text(cell) for cell in row]
+                    for row in book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+                ]
+                for title in book.sheet_names
+            }
+    except CalamineError as error:
+        raise _unreadable(file, error) from None
+    data = [title for title, rows in sheets.items() if _is_dated(rows)] or list(sheets)[:1]
+    remarks = "\n".join(",".join(row) for t in sheets if t not in data for row in sheets[t])
+    for title in data:
+        name = f"{file.name}/{title}" if len(data) > 1 else file.name
+        heading = Heading.find(sheets[title][:HEAD_ROWS], name)
+        cells = columns_of(sheets[title][heading.rows :], heading.names)
+        yield Table.holding(name, cells, heading, remarks)
+
+
+def _is_dated(rows: Sequence[Sequence[str]]) -> bool:
+    dated = [any(map(has_date, row)) for row in rows[:HEAD_ROWS] if any(row)]
+    return 2 * sum(dated) >= len(dated) > 0
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    if isinstance(cell, timedelta):  # how a sheet holds 24:00
+        minutes, seconds = divmod(round(cell.total_seconds()), 60)
+        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(cell)

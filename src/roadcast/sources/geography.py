@@ -1,0 +1,212 @@
+"""Where the sensors are and how they connect, from a table of sensors and one of edges."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from roadcast.errors import RoadcastError
+from roadcast.network import Network, graph
+from roadcast.network.graph import Graph
+from roadcast.sources.headers import listing, sensor_rank, words
+from roadcast.sources.labels import Labels, joined, unguard_formula
+from roadcast.sources.numerals import is_blank, is_number, numbers_in
+from roadcast.sources.table import Table
+
+# The names that each column goes by, likeliest first.
+_SENSOR_NUMBERS = {
+    "latitude": ("latitude", "lat", "start_latitude", "nb_latitude", "breitengrad"),
+    "longitude": (
+        "longitude",
+        "lon",
+        "lng",
+        "long",
+        "start_longitude",
+        "nb_longitude",
+        "längengrad",
+    ),
+    "milepost": ("abs_pm", "abs_postmile", "milepost", "postmile", "mile_marker", "chainage", "km"),
+    "miles": ("miles",),
+}
+_SENSOR_TEXTS = {
+    "road": ("road", "fwy", "freeway", "route", "highway"),
+    "direction": ("direction", "dir"),
+    "type": ("type", "lane_type"),
+}
+_FROM = {"from", "source", "src", "origin", "upstream", "start", "u"}
+_TO = {"to", "target", "dst", "dest", "destination", "downstream", "end", "v"}
+_WEIGHT = {"weight", "similarity", "strength"}
+_DISTANCE = {"distance", "dist", "cost", "length", "km", "miles", "metres", "meters"}
+_COMPASS = r"(?i)(?:^|[-_ ]|(?<=\d))(?:([NSEW])B?|(north|south|east|west)(?:bound)?)$"
+_RAMPS = {"OR", "FR", "FF", "ON RAMP", "OFF RAMP"}
+
+
+def with_sensors(
+    network: Network, tables: Sequence[Table], id_columns: str | None, notes: list[str]
+) -> Network:
+    """Join what the tables say of each sensor. A sensor listed twice keeps its last row."""
+    listed = pd.concat([_sensors_in(table, network.ids, id_columns) for table in tables])
+    listed = listed[~listed.index.duplicated(keep="last")]
+    if unlisted := [sensor for sensor in network.ids if sensor not in listed.index]:
+        notes.append(
+            f"{len(unlisted):,} sensors are not in the sensors table: {listing(unlisted, 3)}."
+        )
+    return replace(network, sensors=listed.reindex(network.sensors.index))
+
+
+def with_graph(network: Network, edges: Sequence[Table], notes: list[str]) -> Network:
+    """Link sensors by the best evidence there is: edges, then mileposts, then coordinates."""
+    sensors = network.sensors
+    if len(edges) > 1:
+        raise RoadcastError(
+            f"There are edges in {listing([table.name for table in edges])}; choose with --edges."
+        )
+    if edges:
+        links = _graph_in(edges[0], sensors.index, notes)
+    elif (along_roads := _graph_along_roads(sensors)) is not None:
+        links = along_roads
+        notes.append("Linked each sensor to the next on its carriageway, by milepost.")
+    elif "latitude" in sensors and "longitude" in sensors and sensors["latitude"].count() > 1:
+        links = graph.from_coordinates(*sensors[["latitude", "longitude"]].to_numpy().T)
+        notes.append("Linked each sensor to its nearest neighbours, by coordinates.")
+    else:
+        return network
+    return replace(network, graph=links)
+
+
+def _sensors_in(table: Table, ids: list[str], id_columns: str | None) -> pd.DataFrame:
+    cells = table.load([], table.columns)
+    labels = {c: Labels.of(cells[c]).map(unguard_formula) for c in table.columns}
+    # The id column is the one that holds the readings' ids, whatever it is called.
+    known = set(ids)
+    named = [c for c in labels if sensor_rank(c) is not None]
+    candidates = {c: labels[c] for c in named or labels}
+    if id_columns and (columns := table.find_all(id_columns)):
+        candidates = {",".join(columns): joined([labels[c] for c in columns], "_")} | candidates
+    key = max(candidates, key=lambda c: len(known.intersection(candidates[c].texts)))
+    if known.isdisjoint(candidates[key].texts):
+        raise RoadcastError(
+            f"{table.name} lists none of the sensors that have readings ({listing(ids, 3)}); "
+            "give it a column sensor_id with those ids, leading zeros and all."
+        )
+
+    headerless = {"latitude": ("column 2",), "longitude": ("column 3",)}
+    columns_of = {}
+    for role, names in (
+        _SENSOR_NUMBERS | _SENSOR_TEXTS if table.has_header else headerless
+    ).items():
+        if (column := table.find(*names)) and column != key:
+            columns_of[role] = column
+    if "milepost" in columns_of and not all(
+        is_number(text) or is_blank(text) for text in labels[columns_of["milepost"]].texts
+    ):
+        del columns_of["milepost"]  # such as R12.3, which restarts at each county line
+    rest = [c for c in labels if c not in {key, *columns_of.values(), *columns_of, "index"}]
+    columns_of |= {c: c for c in rest if not c.startswith("Unnamed: ")}
+
+    sensors = pd.DataFrame(
+        {
+            role: _numbers(table, labels[column], column)
+            if role in _SENSOR_NUMBERS
+            else labels[column].per_row()
+            for role, column in columns_of.items()
+        },
+        index=pd.Index(candidates[key].per_row()),
+    )
+    if "latitude" in sensors and "longitude" in sensors:
+        _check_coordinates(table, sensors)
+    return sensors
+
+
+def _numbers(table: Table, texts: Labels, column: str) -> NDArray[np.float64]:
+    """Plain decimals at full precision. Nothing here is written with thousands marks."""
+    cells = pd.Series(texts.map(lambda text: "" if is_blank(text) else text).per_row())
+    numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
+    if (bad := numbers.isna() & (cells != "")).any():
+        row = int(bad.to_numpy().argmax())
+        raise RoadcastError(
+            f"{table.row(row)} has {cells[row]!r} as {column}; write a decimal number or nothing."
+        )
+    return numbers.to_numpy(np.float64)
+
+
+def _check_coordinates(table: Table, sensors: pd.DataFrame) -> None:
+    latitude, longitude = sensors["latitude"], sensors["longitude"]
+    if (outside := (latitude.abs() > 90) | (longitude.abs() > 360)).any():
+        raise RoadcastError(
+            f"{table.row(int(outside.to_numpy().argmax()))} is not on the globe; "
+            "give latitude and longitude in degrees, and check that they are not swapped."
+        )
+    sensors.loc[(latitude == 0) & (longitude == 0), ["latitude", "longitude"]] = np.nan
+
+
+def _graph_in(table: Table, ids: "pd.Index[str]", notes: list[str]) -> Graph:
+    def named(terms: set[str]) -> str | None:
+        return next((c for c in table.columns if terms.intersection(words(c))), None)
+
+    source, target, weight, distance = map(named, (_FROM, _TO, _WEIGHT, _DISTANCE))
+    if not table.has_header and len(table.columns) <= 3:
+        source, target, distance = (*table.columns, None)[:3]
+    if source is None or target is None or source == target:
+        raise RoadcastError(
+            f"{table.name} has the columns {listing(table.columns)}; "
+            "name them from, to and either weight or distance."
+        )
+    amount = weight or distance
+    if amount is None and (unread := [c for c in table.columns if c not in (source, target)]):
+        notes.append(f"Left out {listing(unread)} of the edges, being neither weight nor distance.")
+    cells = table.load([source, target], [amount] if amount else [])
+    ends = [Labels.of(cells[end]).map(unguard_formula) for end in (source, target)]
+    start, end = (ids.get_indexer(pd.Index(each.texts))[each.codes] for each in ends)
+    amounts = np.ones(len(start), np.float32)
+    if amount:
+        decimal = None if table.separator else "point"
+        amounts = numbers_in(cells.select([amount]), table.row, table.separator, decimal)[:, 0]
+
+    usable = (start >= 0) & (end >= 0) & np.isfinite(amounts) & (amounts >= 0)
+    if not usable.any():
+        raise RoadcastError(
+            f"{table.name} links none of the sensors that have readings "
+            f"({listing(ids.tolist(), 3)}); use those ids in it, leading zeros and all."
+        )
+    if dropped := int((~usable & ends[0].where(bool)).sum()):
+        notes.append(f"Left out {dropped:,} edges that lack a value or a sensor with readings.")
+    build = graph.from_distances if amount and not weight else graph.from_weights
+    return build(start[usable], end[usable], amounts[usable].astype(float), len(ids))
+
+
+def _graph_along_roads(sensors: pd.DataFrame) -> Graph | None:
+    """Chain the sensors of each road, direction and kind of lane in the order traffic meets them.
+
+    Mileposts rise northwards and eastwards. Under any other name of a direction, the sensors of
+    a carriageway are linked both ways.
+    """
+    if not {"road", "milepost"} <= set(sensors.columns):
+        return None
+    posts = sensors.reset_index(drop=True).reindex(columns=["road", "direction", "type"])
+    posts = posts.fillna("").astype(str).assign(milepost=sensors["milepost"].to_numpy())
+    heading = posts["direction"].where(posts["direction"] != "", posts["road"]).map(_compass)
+    posts["direction"] = heading.where(heading != "", posts["direction"])
+    posts = posts[(posts["road"] != "") & (posts["direction"] != "") & posts["milepost"].notna()]
+    posts = posts[~posts["type"].str.upper().isin(_RAMPS)].sort_values("milepost", kind="stable")
+
+    links: list[tuple[int, int, float]] = []
+    for (_, direction, _), carriageway in posts.groupby(["road", "direction", "type"]):
+        order, gaps = carriageway.index, np.diff(carriageway["milepost"])
+        if direction not in ("S", "W"):
+            links += zip(order[:-1], order[1:], gaps, strict=True)
+        if direction not in ("N", "E"):
+            links += zip(order[1:], order[:-1], gaps, strict=True)
+    if not links:
+        return None
+    source, target, distance = map(np.array, zip(*links, strict=True))
+    return graph.from_distances(source, target, distance, len(sensors))
+
+
+def _compass(text: str) -> str:
+    """N, S, E or W from 'NB', 'Southbound' or 'I5-N'."""
+    found = re.search(_COMPASS, text)
+    return (found[1] or found[2])[0].upper() if found else ""

@@ -1,0 +1,124 @@
+"""Sorting what a user hands over into readings, sensors and edges."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from roadcast.errors import RoadcastError
+from roadcast.sources.benchmarks import BENCHMARKS, Benchmark
+from roadcast.sources.download import cache_folder, fetch
+from roadcast.sources.formats import ArrowStream, File, Frame, Location, files_at, stem
+
+Source = Location | Frame
+Data = Source | Sequence[Source]
+
+_SENSORS_FILE = re.compile(r"sensors|tmc_identification|d\d+_text_meta_.*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    readings: list[File | Frame]
+    sensors: list[File | Frame] = field(default_factory=list)
+    edges: list[File | Frame] = field(default_factory=list)
+    ids: list[str] | None = None  # for the columns of an array, which has none of its own
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, data: Data) -> Self:
+        inputs = cls([])
+        for source in _expand(data, inputs.notes):
+            name = stem(source.name) if isinstance(source, File) else ""
+            if _SENSORS_FILE.fullmatch(name):
+                inputs.sensors.append(source)
+            else:
+                (inputs.edges if name.lower() == "edges" else inputs.readings).append(source)
+        if not inputs.readings and len(inputs.sensors) == 1 and _is_file_named_sensors(data):
+            return cls(inputs.sensors)
+        if not inputs.readings:
+            raise RoadcastError(
+                "There are no readings, only tables of sensors or edges; "
+                "give a file of readings, and these with --sensors and --edges."
+            )
+        return inputs
+
+    @classmethod
+    def of_benchmark(cls, benchmark: Benchmark) -> Self:
+        """From ROADCAST_DATA, or else the user's cache, downloading what that lacks."""
+        root = os.environ.get("ROADCAST_DATA")
+        if root and (folder := Path(root, benchmark.name)).is_dir():
+            return cls.of_benchmark_folder(benchmark, folder)
+        folder = cache_folder() / benchmark.name
+        for file in benchmark.files:
+            fetch(file, folder)
+        return cls.of_benchmark_folder(benchmark, folder)
+
+    @classmethod
+    def of_benchmark_folder(cls, benchmark: Benchmark, folder: Path) -> Self:
+        """A folder of the files as they were published, or else an ordinary folder."""
+        if not (folder / benchmark.readings.name).is_file():
+            return cls.of(folder)
+        readings, sensors, edges, ids = (
+            [folder / file.name] if file and (folder / file.name).is_file() else []
+            for file in (benchmark.readings, benchmark.sensors, benchmark.edges, benchmark.ids)
+        )
+        order = ids[0].read_text("ascii").split() if ids else None
+        return cls(_expand(readings, []), _expand(sensors, []), _expand(edges, []), order)
+
+    def given(self, sensors: Data | None, edges: Data | None) -> Self:
+        """With the tables that the user named, in place of any that were found."""
+        named = [None if data is None else _expand(data, self.notes) for data in (sensors, edges)]
+        files = {s.path.resolve() for each in named for s in each or () if isinstance(s, File)}
+        readings = [
+            source
+            for source in self.readings
+            if not (isinstance(source, File) and source.path.resolve() in files)
+        ]
+        return replace(
+            self,
+            readings=readings or self.readings,
+            sensors=named[0] or self.sensors,
+            edges=named[1] or self.edges,
+        )
+
+
+def benchmark_in(data: Data) -> tuple[Benchmark, Path | None] | None:
+    """The benchmark that `data` is named after, and its folder unless it is only a name."""
+    if isinstance(data, list | tuple) and len(data) == 1:
+        data = data[0]
+    if not isinstance(data, str | os.PathLike):
+        return None
+    path = Path(data).expanduser()
+    if path.is_dir():
+        benchmark = BENCHMARKS.get(path.resolve().name.lower())
+        return (benchmark, path) if benchmark else None
+    if path.exists() or len(path.parts) != 1 or path.suffix:
+        return None
+    if path.name.lower() not in BENCHMARKS:
+        raise RoadcastError(
+            f"{path} does not exist; check the path, or name a benchmark: {', '.join(BENCHMARKS)}."
+        )
+    return BENCHMARKS[path.name.lower()], None
+
+
+def _expand(data: Data, notes: list[str]) -> list[File | Frame]:
+    if isinstance(data, str | os.PathLike):
+        return list(files_at(data, notes))
+    if isinstance(data, pd.DataFrame | pd.Series | ArrowStream):
+        return [data]
+    if not isinstance(data, Sequence) or isinstance(data, bytes) or not data:
+        raise RoadcastError(
+            f"Cannot read {'an empty' if isinstance(data, list) else 'a'} {type(data).__name__}; "
+            "give a path, a list of paths, or a pandas, Polars or Arrow table."
+        )
+    return [source for each in data for source in _expand(each, notes)]
+
+
+def _is_file_named_sensors(data: Data) -> bool:
+    """Alone, sensors.csv is as likely to be the sensors' readings."""
+    path = data[0] if isinstance(data, list | tuple) else data
+    return isinstance(path, str | os.PathLike) and stem(os.fspath(path)).lower() == "sensors"

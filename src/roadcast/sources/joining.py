@@ -1,0 +1,103 @@
+"""Making the tables of one source agree: on date order, quantity, unit and sensor names."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import PurePath
+
+import numpy as np
+
+from roadcast.errors import RoadcastError
+from roadcast.network import Measure
+from roadcast.sources.formats import stem
+from roadcast.sources.headers import listing
+from roadcast.sources.layouts import NotInTableError, Precedent
+from roadcast.sources.observations import Observations, observe
+from roadcast.sources.options import ReadOptions
+from roadcast.sources.stamps import AmbiguousDatesError
+from roadcast.sources.table import Table
+
+
+def observe_all(
+    tables: Iterable[Table], options: ReadOptions, precedent: Precedent, notes: list[str]
+) -> list[Observations]:
+    """The observations of every table that holds the wanted quantity."""
+    parts, undecided, lacking = [], [], []
+    for table in tables:
+        try:
+            parts.append(observe(table, options, precedent))
+        except AmbiguousDatesError:
+            undecided.append(table)
+        except NotInTableError as error:
+            lacking.append(error)
+    # A file for 3 April reads either way round, but the one for 13 April beside it does not.
+    orders = {part.stamps.date_order for part in parts} - {None}
+    settled = replace(options, date_order=orders.pop()) if len(orders) == 1 else options
+    parts += [observe(table, settled, precedent) for table in undecided]
+    if not parts:
+        raise lacking[0]
+
+    others = len(lacking)
+    quantities = {part.measure.quantity for part in parts} - {None}
+    if len(quantities) > 1:
+        if precedent.quantity not in quantities:
+            raise RoadcastError(
+                f"The files hold {' and '.join(sorted(map(str, quantities)))}; "
+                "choose one with --quantity or --value."
+            )
+        kept = [part for part in parts if part.measure.quantity == precedent.quantity]
+        others, parts = others + len(parts) - len(kept), kept
+    if others:
+        notes.append(f"Left out {others:,} tables that hold other readings.")
+    for note in dict.fromkeys(note for part in parts for note in part.notes):
+        sources = [part.name for part in parts if note in part.notes]
+        is_general = len(parts) == 1 or note.startswith("Read ")
+        notes.append(
+            note if is_general else f"In {listing(sources, 2)}: {note[0].lower()}{note[1:]}"
+        )
+    return parts
+
+
+def common_measure(
+    parts: Sequence[Observations], stated: Measure, step: int, notes: list[str]
+) -> Measure:
+    """What the user stated, completed by what the headers say. Converts parts in other units."""
+    found = max((part.measure for part in parts), key=lambda m: (bool(m.unit), bool(m.quantity)))
+    if others := [part for part in parts if part.measure.unit not in (None, found.unit)]:
+        if stated.quantity == found.quantity and stated.unit:
+            found = stated
+        for part in parts:
+            part.values[:] *= part.measure.factor_to(found, step)
+        notes.append(f"Converted {others[0].measure.unit} and any other unit to {found.unit}.")
+    if stated.quantity not in (None, found.quantity) or stated.unit:
+        if found.quantity and found not in (stated, Measure(stated.quantity)):
+            notes.append(f"Took the readings as {stated.label}, though named as {found.label}.")
+        return stated
+    if found != stated:
+        notes.append(f"Took the readings to be {found.label}, as the table says.")
+    return found
+
+
+def name_lone_sensors(
+    parts: Sequence[Observations], known: str | None, notes: list[str]
+) -> list[Observations]:
+    """Give an id to each table that holds one sensor and does not say which.
+
+    Tables that cover the same times are a sensor each, named after their files. Tables that
+    follow one another are one sensor's, and take the `known` id if there is one.
+    """
+    unnamed = [part for part in parts if part.ids == [""]]
+    if not unnamed:
+        return list(parts)
+    times = np.concatenate([part.stamps.wall for part in unnamed])
+    paths = [PurePath(part.name) for part in unnamed]
+    names = [stem(path.name) for path in paths]
+    if len(times) - len(np.unique(times)) >= min(len(p.stamps.wall) for p in unnamed) / 2:
+        if len(set(names)) < len(names):
+            names = [path.parent.name for path in paths]
+        notes.append(f"Took each of {len(names):,} tables as one sensor's: {listing(names, 3)}.")
+    else:
+        own = names[0] if len(names) == 1 and paths[0].suffix else "sensor-1"
+        names = [known or own] * len(names)
+        notes.append(f"Took all readings without an id as one sensor's, {names[0]!r}.")
+    ids = iter(names)
+    return [replace(part, ids=[next(ids)]) if part.ids == [""] else part for part in parts]

@@ -1,0 +1,94 @@
+"""Columns whose few texts repeat over many rows, such as ids and times."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Codes = NDArray[np.int32]
+
+# A spreadsheet runs a cell that starts like this. A signed number is harmless.
+_FORMULA = re.compile(r"'*(?:[=@\t\r]|[+-](?!\d+(?:\.\d+)?$))")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Each row's text as a position in `texts`, so that work is done once for each text."""
+
+    codes: Codes
+    texts: list[str]  # distinct and trimmed; "" is an empty cell
+
+    @classmethod
+    def of(cls, column: pa.ChunkedArray) -> Self:
+        if pa.types.is_string_view(column.type) or pa.types.is_null(column.type):
+            column = column.cast(pa.string())
+        if not pa.types.is_dictionary(column.type):
+            column = column.dictionary_encode()
+        encoded = column.combine_chunks()
+        texts = as_text(encoded.dictionary)
+        codes = encoded.indices.cast(pa.int32()).fill_null(len(texts)).to_numpy()
+        return cls(codes, [*texts, ""]).map(str.strip).take(slice(None))
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def map(self, change: Callable[[str], str]) -> Self:
+        """Change each text, merging those that become equal."""
+        merged, texts = pd.factorize(np.array([change(text) for text in self.texts], object))
+        codes = self.codes if len(texts) == len(self.texts) else merged.astype(np.int32)[self.codes]
+        return type(self)(codes, texts.tolist())
+
+    def take(self, rows: NDArray[np.bool_] | slice) -> Self:
+        """Only these rows, and only the texts that they use."""
+        codes = self.codes[rows]
+        used = np.zeros(len(self.texts), bool)
+        used[codes] = True
+        if not used[: used.sum()].all():
+            codes = (used.cumsum(dtype=np.int32) - 1)[codes]
+        return type(self)(codes, [self.texts[code] for code in np.flatnonzero(used)])
+
+    def where(self, holds: Callable[[str], object]) -> NDArray[np.bool_]:
+        """Which rows have a text for which `holds` is true."""
+        return np.array([bool(holds(text)) for text in self.texts], bool)[self.codes]
+
+    def per_row(self) -> list[str]:
+        return [self.texts[code] for code in self.codes]
+
+
+def joined(columns: Sequence[Labels], separator: str) -> Labels:
+    """One text for each row, made of its texts in several columns."""
+
+    def join(left: Labels, right: Labels) -> Labels:
+        size = len(right.texts)
+        codes, pairs = pd.factorize(left.codes.astype(np.int64) * size + right.codes)
+        texts = [left.texts[pair // size] + separator + right.texts[pair % size] for pair in pairs]
+        return Labels(codes.astype(np.int32), texts).map(lambda text: text.strip(separator))
+
+    return reduce(join, columns)
+
+
+def as_text(cells: pa.Array) -> list[str]:
+    """Cells of any type as text, with whole numbers written without an exponent or a '.0'."""
+    if pa.types.is_floating(cells.type):
+        numbers = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        return ["" if np.isnan(n) else np.format_float_positional(n, trim="-") for n in numbers]
+    if pa.types.is_nested(cells.type) or pa.types.is_duration(cells.type):
+        return ["" if cell is None else str(cell) for cell in cells.to_pylist()]
+    texts: list[str] = pc.fill_null(cells.cast(pa.string()), "").to_pylist()
+    return texts
+
+
+def guard_formula(text: str) -> str:
+    """Put an apostrophe before what a spreadsheet would otherwise run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unguard_formula(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text

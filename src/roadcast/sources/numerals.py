@@ -1,0 +1,90 @@
+"""Readings from cells, however their locale writes a number."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from roadcast.errors import RoadcastError
+from roadcast.network import Floats
+
+_BLANK = r"(?i)^\s*(|-+|—|–|\.|\?|na|n/a|n\.a\.|nan|nat|null|none|missing|\\N|#[a-z/0]+[!?]?)\s*$"  # noqa: RUF001
+_GROUPING = "[ '\u00a0\u202f\u2019]"
+_WITH_POINT = r"^[-+]?(([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][-+]?\d+)?$"
+_WITH_COMMA = r"^[-+]?(([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d*)?|,\d+)([eE][-+]?\d+)?$"
+_INFINITE = r"(?i)^[-+]?inf(inity)?$"
+
+is_blank = re.compile(_BLANK).match
+is_number = re.compile(rf"[-+]?[.,]?\d([\d.,]|{_GROUPING}\d{{3}})*([eE][-+]?\d+)?%?$").match
+
+
+def numbers_in(
+    cells: pa.Table, row: Callable[[int], str], separator: str | None, decimal: str | None = None
+) -> Floats:
+    """The cells as (row, column) floats, with NaN for every way of writing 'no value'.
+
+    The decimal mark is settled once for the whole table. `row` says where a row is.
+    """
+    numbers = np.empty((cells.num_columns, cells.num_rows), np.float32)
+    written = []
+    for position, column in enumerate(cells.columns):
+        if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+            numbers[position] = column.to_numpy()
+        else:
+            written.append(position)
+    if written:
+        chunks = [chunk for n in written for chunk in cells.column(n).cast(pa.string()).chunks]
+
+        def cell(position: int) -> str:
+            column, at = divmod(position, cells.num_rows)
+            return f"{row(at)}, column {cells.column_names[written[column]]!r}"
+
+        parsed = _parse(pa.chunked_array(chunks, pa.string()), cell, separator, decimal)
+        numbers[written] = parsed.to_numpy().reshape(len(written), -1)
+    return numbers.T
+
+
+def _parse(
+    texts: pa.ChunkedArray, cell: Callable[[int], str], separator: str | None, decimal: str | None
+) -> pa.ChunkedArray:
+    if decimal == "point" or (decimal is None and separator != ";"):
+        try:
+            return texts.cast(pa.float32())
+        except pa.ArrowInvalid:
+            pass  # not plain numbers, so look at each distinct text
+
+    written = pc.unique(texts).drop_null()
+    bare = pc.replace_substring_regex(
+        pc.utf8_trim(written, " \t\u00a0%"), rf"{_GROUPING}(\d{{3}})", r"\1"
+    )
+    absent = pc.or_(
+        pc.match_substring_regex(bare, _BLANK), pc.match_substring_regex(bare, _INFINITE)
+    )
+    bare = pc.if_else(absent, None, bare)
+    fits = {
+        mark: pc.match_substring_regex(bare, pattern).fill_null(True).to_numpy(False)
+        for mark, pattern in (("point", _WITH_POINT), ("comma", _WITH_COMMA))
+    }
+
+    def describe(position: int) -> str:
+        text = written[position]
+        return f"{cell(pc.index(texts, text).as_py())} holds {text.as_py()!r}"
+
+    mark = decimal or max(fits, key=lambda mark: fits[mark].sum())
+    if not fits[mark].all():
+        raise RoadcastError(
+            f"{describe(fits[mark].argmin())}, which is not a number like the others; "
+            "correct it or leave the cell empty."
+        )
+    if decimal is None and separator != "," and fits["point"].all() and fits["comma"].all():
+        marked = pc.index(pc.match_substring_regex(bare, "[.,]"), True).as_py()
+        if marked >= 0:
+            raise RoadcastError(
+                f"{describe(marked)}, whose mark may set off decimals or thousands; "
+                "give --decimal point or --decimal comma."
+            )
+    bare = pc.replace_substring(bare, "," if mark == "point" else ".", "")
+    numbers = pc.replace_substring(bare, ",", ".").cast(pa.float32())
+    return numbers.take(pc.index_in(texts, written))

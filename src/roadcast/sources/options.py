@@ -1,0 +1,71 @@
+"""What a user can state about a table, where the table does not say it itself."""
+
+import re
+from dataclasses import dataclass
+from datetime import timedelta
+
+from roadcast.errors import RoadcastError
+from roadcast.network import Measure
+
+_CHOICES = {
+    "layout": ("long", "wide", "day-rows"),
+    "date_order": ("day-first", "month-first", "year-first"),
+    "stamps": ("start", "end"),
+    "decimal": ("point", "comma"),
+}
+_SECONDS_IN = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3_600, "d": 86_400}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """The options of `read`. Each is None unless the user stated it."""
+
+    value: str | None = None  # the column of readings
+    sensor_column: str | None = None  # one name, or several with commas between
+    time_column: str | None = None  # likewise: "date,hour"
+    quantity: str | None = None
+    unit: str | None = None
+    timezone: str | None = None
+    holidays: str | None = None
+    step: str | int | timedelta | None = None  # "15min", or seconds
+    layout: str | None = None
+    date_order: str | None = None
+    stamps: str | None = None  # which end of its interval a time marks
+    decimal: str | None = None
+    encoding: str | None = None
+    start: str | None = None  # the first time of an array that holds none
+
+    def __post_init__(self) -> None:
+        for option, choices in _CHOICES.items():
+            if (given := getattr(self, option)) not in (None, *choices):
+                raise RoadcastError(
+                    f"Unknown --{option.replace('_', '-')} {given!r}; use {' or '.join(choices)}."
+                )
+
+    @property
+    def measure(self) -> Measure:
+        return Measure.parse(self.quantity, self.unit)
+
+    @property
+    def worth_remembering(self) -> dict[str, str]:
+        """The stated options that a later file from the same source will need again."""
+        names = ("value", "sensor_column", "time_column", "date_order", "stamps", "decimal")
+        stated = {name: text for name in names if (text := getattr(self, name)) is not None}
+        return stated if self.step is None else stated | {"step": spell_step(seconds_in(self.step))}
+
+
+def seconds_in(step: str | int | timedelta) -> int:
+    """The length of a step given as '15min', '1 h', a timedelta or a number of seconds."""
+    if isinstance(step, timedelta):
+        return int(step.total_seconds())
+    if not isinstance(step, str):
+        return step
+    parts = re.fullmatch(r"(\d+) ?(s|sec|m|min|h|d)(ond|ute|our|r|ay)?s?", step.strip().lower())
+    if parts is None:
+        raise RoadcastError(f"Cannot read the step {step!r}; write it as --step 15min or 1h.")
+    return int(parts[1]) * _SECONDS_IN[parts[2]]
+
+
+def spell_step(seconds: int) -> str:
+    """A step as a user would type it."""
+    return f"{seconds}s" if seconds % 60 else f"{seconds // 60}min"

@@ -1,0 +1,141 @@
+"""The step at which data was recorded, and aggregation to a coarser one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from roadcast.errors import RoadcastError
+from roadcast.network import Clock, Measure, Network, describe_span
+from roadcast.network.clock import DAY, Integers
+from roadcast.sources.headers import listing
+from roadcast.sources.observations import Observations
+from roadcast.sources.stamps import Stamps
+from roadcast.sources.timing import phase_of, step_among
+
+SENSORS_SAMPLED = 32
+FEWEST_TELLING_TIMES = 4
+FEWEST_TELLING_READINGS = 20
+
+
+def recorded_step(parts: Sequence[Observations], expected: int | None) -> int:
+    """The step that the times show. Too few to show one take the `expected` step, if it fits."""
+    times = np.unique(np.concatenate([part.stamps.instants for part in parts]))
+    step = step_among(np.concatenate([_gaps(part) for part in parts])) or step_among(np.diff(times))
+    if expected is not None:
+        is_few = len(times) < FEWEST_TELLING_TIMES
+        if step is None or (step % expected == 0 and (is_few or (np.diff(times) % step).any())):
+            return step if step and not is_few and (np.diff(times) % expected).any() else expected
+    if step is None:
+        raise RoadcastError(f"{parts[0].name} has only one time, so no step; give --step.")
+    if DAY % step:
+        raise RoadcastError(
+            f"The times in {parts[0].name} are mostly {describe_span(step)} apart, which does not "
+            "divide a day; export readings at a regular step such as 5 min."
+        )
+    return step
+
+
+def note_coarser_stretches(network: Network, notes: list[str]) -> None:
+    """Point out sensors, and refuse days, that were recorded at a longer step than the rest."""
+    step, ids = network.clock.step, network.ids
+    has_any = np.zeros(len(network), bool)
+    coarse = []
+    for first in range(0, len(ids), 256):
+        present = ~np.isnan(network.readings[:, first : first + 256])
+        has_any |= present.any(axis=1)
+        is_spaced = ~(present[1:] & present[:-1]).any(axis=0)
+        for column in np.flatnonzero(is_spaced):
+            if _stride(np.flatnonzero(present[:, column])) > 1:
+                coarse.append(ids[first + column])
+    if coarse:
+        notes.append(
+            f"Sensors {listing(coarse)} report less often than every {describe_span(step)}."
+        )
+
+    per_day = network.clock.slots_per_day
+    for first in range(0, len(network) if network.measure.unit == "veh" else 0, per_day):
+        if (stride := _stride(np.flatnonzero(has_any[first : first + per_day]))) > 1:
+            raise RoadcastError(
+                f"Counts are every {describe_span(stride * step)} from "
+                f"{network.clock.time(network.start + first)} but every {describe_span(step)} "
+                "elsewhere; bring each part to one step with convert --step, then read them."
+            )
+
+
+def aggregate(network: Network, step: int, measure: Measure, notes: list[str]) -> Network:
+    """Add up counts and average everything else. A count with a part missing is missing."""
+    fine = network.clock
+    if step % fine.step:
+        raise RoadcastError(
+            f"The data has a step of {describe_span(fine.step)}, which does not divide "
+            f"{describe_span(step)}; give --step a multiple of it."
+        )
+    if measure.quantity in (None, "flow") and measure.unit is None:
+        raise RoadcastError(
+            "--step adds up counts but averages rates and speeds, and the data does not say which "
+            "it holds; give --unit, such as veh for counts, veh/h or mph."
+        )
+    clock = _coarser(network, step)
+    # Slots beyond the data's ends count towards what its first and last bins should hold.
+    margin = 2 * step // fine.step
+    bins = clock.slots(fine.times(range(network.start - margin, network.stop + margin)))
+    own = bins[margin:-margin]
+    start = int(own.min())
+    expected = np.bincount(bins - bins.min())[start - bins.min() : own.max() + 1 - bins.min()]
+
+    readings = np.empty((len(expected), len(network.ids)), np.float32)
+    bounds = np.searchsorted(np.sort(own), np.arange(start, own.max() + 2))
+    rows, partial = np.argsort(own, kind="stable"), 0
+    for row, should_hold in enumerate(expected):
+        values = network.readings[rows[bounds[row] : bounds[row + 1]]]
+        held = (~np.isnan(values)).sum(axis=0)
+        total = np.nansum(values, axis=0, dtype=np.float64)
+        partial += int(((held > 0) & (held < should_hold)).sum())
+        if measure.unit == "veh":
+            readings[row] = np.where((held == should_hold) & (held > 0), total, np.nan)
+        else:  # zero is never a real speed, so it must not drag a mean down
+            counted = (values > 0).sum(axis=0) if measure.quantity == "speed" else held
+            readings[row] = np.where(held > 0, total / np.maximum(counted, 1), np.nan)
+
+    how, fate = (
+        ("Added up", "are missing") if measure.unit == "veh" else ("Averaged", "use the rest")
+    )
+    note = f"{how} readings from {describe_span(fine.step)} to {describe_span(step)}"
+    notes.append(f"{note}; {partial:,} that lack a part {fate}." if partial else f"{note}.")
+    return replace(network, readings=readings, start=start, clock=clock)
+
+
+def _coarser(network: Network, step: int) -> Clock:
+    """A clock whose slots start on the local hour, or as soon after as the data's own do."""
+    clock = replace(network.clock, step=step, phase=0)
+    wall = network.clock.time(network.start).tz_localize(None).to_datetime64()
+    second = int(wall.astype("M8[s]").astype(np.int64))
+    noon = second // DAY * DAY + DAY // 2 // step * step
+    return replace(
+        clock,
+        phase=(
+            phase_of(Stamps(np.array([noon]), np.array([np.nan])), clock)
+            + second % network.clock.step
+        )
+        % step,
+    )
+
+
+def _stride(rows: Integers) -> int:
+    """The regular spacing of these rows, where there are enough of them to show one."""
+    return int(np.gcd.reduce(np.diff(rows))) if len(rows) >= FEWEST_TELLING_READINGS else 1
+
+
+def _gaps(part: Observations) -> Integers:
+    """Seconds between one sensor's successive times, since each may keep its own beat."""
+    seconds = part.stamps.instants
+    if len(part.sensor) == 1 or part.time.shape[1] > 1:
+        return np.diff(np.unique(seconds))
+    is_sampled = np.zeros(len(part.ids), bool)
+    is_sampled[np.argsort(part.ids)[:: max(len(part.ids) // SENSORS_SAMPLED, 1)]] = True
+    rows = np.flatnonzero(is_sampled[part.sensor[:, 0]])
+    sensor, time = part.sensor[rows, 0], seconds[part.time[rows, 0]]
+    order = np.lexsort((time, sensor))
+    gaps: Integers = np.diff(time[order])[np.diff(sensor[order]) == 0]
+    return gaps

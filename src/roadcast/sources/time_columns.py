@@ -1,0 +1,138 @@
+"""Which columns tell the time: one of stamps, or a date beside a time of day."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import pyarrow as pa
+
+from roadcast.errors import RoadcastError
+from roadcast.network.clock import DAY, HOUR
+from roadcast.sources.headers import listing, plain, sensor_rank, vocabulary, words
+from roadcast.sources.labels import Labels, joined
+from roadcast.sources.stamps import date_part, has_date, is_midnight, spelled_out, time_of_day
+from roadcast.sources.table import Table
+
+_TIME = vocabulary(
+    "time timestamp tstamp stamp ts ds date datetime day epoch unix datum tag zeit uhrzeit fecha"
+)
+_HOUR = vocabulary("hour hr hh stunde heure hora ora uur")
+_MINUTE = vocabulary("minute min mm minuto")
+_START = vocabulary("start starting begin beginning from von debut inicio")
+_END = vocabulary("end ending to until bis ende fin")
+_AFTERTHOUGHT = vocabulary("updated modified created exported loaded received inserted published")
+_QUALIFIERS = _START | _END | vocabulary("of day the local")
+_DATE_PARTS = (("year", "yr", "jahr"), ("month", "monat"), ("day", "tag"))
+
+
+@dataclass(frozen=True)
+class TimeColumns:
+    date: list[str]  # one column of dates or whole stamps, or year, month and day
+    clock: list[str]  # none, one of times of day or hours, or hours and minutes
+    others: Sequence[str] = ()  # times too, and so no readings, but not the time axis
+
+    @classmethod
+    def named(cls, table: Table, columns: list[str]) -> Self:
+        """The columns that a user or a known export names, from the largest unit down."""
+        dates = 3 if len(columns) >= 3 and not table.mostly(columns[0], _is_stamp) else 1
+        return cls(columns[:dates], columns[dates:])
+
+    @classmethod
+    def find(cls, table: Table) -> Self:
+        columns = [c for c in table.columns if sensor_rank(c) is None]
+        written = [c for c in columns if not table.is_typed_number(c)]
+        dated = [c for c in written if table.mostly(c, has_date)]
+        dated = dated or [c for c in columns if _says(c, _TIME) and table.mostly(c, _is_stamp)]
+        clocks = [c for c in written if table.mostly(c, lambda t: time_of_day(t) is not None)]
+        stamped = [
+            c for c in dated if not all(is_midnight(spelled_out(t)) for t in table.sample(c))
+        ]
+        if stamped:
+            return cls([_the_axis(table, stamped)], [], dated + clocks)
+
+        date = [_the_axis(table, dated)] if dated else [table.find(*n) or "" for n in _DATE_PARTS]
+        if not all(date):
+            raise RoadcastError(
+                f"{table.name} has no column of dates among {listing(table.columns)}; "
+                "name it with --time-column, and write times as 2024-03-31 08:15."
+            )
+        if clocks:
+            return cls(date, [_the_axis(table, clocks)], dated + clocks)
+        hours = [c for c in columns if _says(c, _HOUR) and set(words(c)) <= _HOUR | _QUALIFIERS]
+        hours = hours or [c for c in columns if plain(c) in ("time", "hhmm") and c not in date]
+        minutes = [c for c in columns if plain(c) in _MINUTE]
+        return cls(date, [_the_axis(table, hours), *minutes[:1]] if hours else [], dated + hours)
+
+    @property
+    def columns(self) -> list[str]:
+        return self.date + self.clock
+
+    @property
+    def is_named_as_end(self) -> bool:
+        return _says((self.clock or self.date)[0], _END)
+
+    def texts(self, cells: pa.Table) -> Labels:
+        """Each row's time as one text."""
+        date = joined([Labels.of(cells[column]) for column in self.date], "-")
+        if not self.clock:
+            return date
+        clock = joined([Labels.of(cells[column]) for column in self.clock], ":")
+        is_hhmm = any(text.isdigit() and len(text) > 2 for text in clock.texts)
+        clock = clock.map(lambda text: _as_clock(text, is_hhmm))
+        return joined([date.map(date_part), clock], " ").map(lambda t: "" if t == "?" else t)
+
+
+def slot_columns(table: Table) -> dict[str, int]:
+    """The columns that are times of day, as in day rows, each with its seconds since midnight."""
+    timed = {c: second for c in table.columns if (second := time_of_day(c)) is not None}
+    if len(timed) >= 4:
+        first, *_, last = timed
+        if timed[last] == 0 and timed[first] == min(set(timed.values()) - {0}):
+            timed[last] = DAY  # 00:15 ... 23:45, 00:00
+        return timed
+
+    series: dict[str, dict[int, str]] = {}
+    for column in table.columns:
+        if parts := re.fullmatch(r"(\D*)(\d{1,4})(\D*)", column):
+            series.setdefault(f"{parts[1]}#{parts[3]}", {})[int(parts[2])] = column
+    for numbered in series.values():
+        count, lowest = len(numbered), min(numbered)
+        if count in (24, 48, 96, 144, 288) and lowest <= 1 and max(numbered) == lowest + count - 1:
+            return {column: (n - lowest) * DAY // count for n, column in numbered.items()}
+    return {}
+
+
+def _the_axis(table: Table, candidates: list[str]) -> str:
+    """Of several columns of times, the one that says when a reading's interval began."""
+    moving = [c for c in candidates if len(set(table.sample(c))) > 1]
+    for likelier in (
+        [c for c in candidates if not _says(c, _AFTERTHOUGHT)],
+        [c for c in candidates if not _says(c, _END)],
+        moving,
+    ):
+        candidates = [c for c in candidates if c in likelier] or candidates
+    if len({tuple(table.sample(c)) for c in candidates}) > 1:
+        raise RoadcastError(
+            f"{table.name} has times in {listing(candidates)}; choose with --time-column."
+        )
+    return candidates[0]
+
+
+def _says(header: str, terms: frozenset[str]) -> bool:
+    return not terms.isdisjoint(words(header))
+
+
+def _is_stamp(text: str) -> bool:
+    return has_date(spelled_out(text))
+
+
+def _as_clock(text: str, is_hhmm: bool) -> str:
+    if text.isdigit():
+        return f"{int(text) // 100}:{int(text) % 100:02}" if is_hhmm else f"{text}:00"
+    if re.fullmatch(r"\d\d?:\d", text):  # hours and minutes from two columns
+        return text.replace(":", ":0")
+    second = time_of_day(text)
+    if second is None:
+        return text or "?"  # a date with its time left empty must not pass for midnight
+    return f"{second // HOUR}:{second % HOUR // 60:02}:{second % 60:02}"

@@ -1,0 +1,170 @@
+"""From stamps to slots: the time zone, the step, and where in a slot the stamps fall."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import available_timezones
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from roadcast.errors import RoadcastError
+from roadcast.network import Clock
+from roadcast.network.clock import DAY, HOUR, Integers
+from roadcast.sources.labels import Labels
+from roadcast.sources.options import ReadOptions
+from roadcast.sources.stamps import Stamps, parse_stamps
+
+USUAL_STEPS = np.array([10, 15, 20, 30, 60, 120, 180, 300, 360, 600, 900, 1200, 1800, HOUR, DAY])
+JITTER = 0.1  # of a step
+LIKELY_ZONES = (
+    *("Europe/Paris", "Europe/London", "Europe/Helsinki", "Australia/Sydney", "Pacific/Auckland"),
+    *("America/New_York", "America/Chicago", "America/Denver", "America/Los_Angeles"),
+)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """The slot of each stamp."""
+
+    slots: Integers
+    later: Integers  # differs from `slots` at a local time that happened twice
+    never_happened: NDArray[np.bool_]  # a skipped local time, placed an hour on
+    is_off_grid: NDArray[np.bool_]
+    at_last_minute: bool
+
+
+def slots_of(
+    times: Iterable[str | datetime | None],
+    clock: Clock,
+    *,
+    date_order: str | None = None,
+    stamps: str | None = None,
+) -> Integers:
+    """The slot of each time, as it would be read from a file. An error names the first bad row."""
+    options = ReadOptions(date_order=date_order, stamps=stamps)
+    texts = ["" if time is None else str(time) for time in times]
+    if not texts:
+        return np.empty(0, np.int64)
+    labels = Labels.of(pa.chunked_array([texts]))
+    parsed = parse_stamps(labels, lambda position: f"Row {position + 1}", options.date_order)
+    return place(parsed, clock, options.stamps == "end").slots[labels.codes]
+
+
+def place(stamps: Stamps, clock: Clock, marks_ends: bool) -> Placement:
+    """A stamp belongs to the slot that it falls in, unless it is just early for the next."""
+    seconds, later, never_happened = _on_clock(stamps, clock)
+    into_slot = (seconds - clock.phase) % clock.step
+    at_last_minute = _at_last_minute(into_slot, clock.step)
+    slack = 0 if at_last_minute else int(min(JITTER * clock.step, 60))
+    shift = slack - clock.phase - (clock.step if marks_ends and not at_last_minute else 0)
+    return Placement(
+        (seconds + shift) // clock.step,
+        (later + shift) // clock.step,
+        never_happened,
+        (into_slot != 0) & (not at_last_minute),
+        at_last_minute,
+    )
+
+
+def phase_of(stamps: Stamps, clock: Clock) -> int:
+    """The seconds by which slots start late: nearly always none, on the local clock."""
+    seconds = _on_clock(stamps, clock)[0]
+    local = _local(seconds, clock.timezone) if clock.follows_elapsed_time else seconds
+    into_slot = local % clock.step
+    commonest = int(np.bincount(into_slot).argmax())
+    is_shared = (into_slot == commonest).mean() >= 0.9 and len(seconds) > 1
+    is_late = is_shared and commonest >= 60 and not _at_last_minute(into_slot, clock.step)
+    return int((commonest * is_late + seconds[0] - local[0]) % clock.step)
+
+
+def step_among(gaps: Integers) -> int | None:
+    """The shortest common gap between a sensor's readings, allowing for jitter."""
+    gaps = gaps[gaps > 0]
+    if not len(gaps):
+        return None
+    lengths, counts = np.unique(gaps, return_counts=True)
+    nearest = USUAL_STEPS[np.abs(lengths[:, None] / USUAL_STEPS - 1).argmin(axis=1)]
+    lengths = np.where(np.abs(lengths / nearest - 1) <= 2 * JITTER, nearest, lengths)
+    shares = pd.Series(counts / len(gaps)).groupby(lengths).sum()
+    commonest = int(shares.index[shares.argmax()])
+    common = [int(n) for n in shares.index[shares >= 0.1] if commonest % n == 0]
+    step = min(common, default=commonest)
+    if shares.max() < 0.5 and (exact := int(np.gcd.reduce(gaps))) >= 60:
+        return min(exact, DAY)  # sparse readings on a fine grid
+    return DAY if step % DAY == 0 else step
+
+
+def zone_of(stamps: Stamps, notes: list[str]) -> str | None:
+    """A time zone for stamps that carry UTC offsets, where the user names none."""
+    stated = ~np.isnan(stamps.offset)
+    offsets = np.unique(stamps.offset[stated])
+    if not len(offsets):
+        return None
+    if not stated.all():
+        raise RoadcastError(
+            "Some times have a UTC offset and some have none; give --timezone to place them all."
+        )
+    if len(offsets) == 1 and offsets[0] != 0:
+        notes.append("Read times as the wall clock of their one UTC offset.")
+        return None
+    instants = stamps.instants
+    if len(offsets) > 1:
+        # The first and last stamps of each day's offsets are enough to tell zones apart.
+        by_day = pd.Series(instants).groupby([instants // DAY, stamps.offset])
+        telling = np.concatenate([by_day.idxmin(), by_day.idxmax()])
+        for zone in _zones():
+            if (_local(instants[telling], zone) == stamps.wall[telling]).all():
+                notes.append(f"Took the time zone to be {zone}, which fits the UTC offsets.")
+                return zone
+    notes.append("Kept times in UTC; give --timezone so that days and peaks follow local time.")
+    return "UTC"
+
+
+def pooled(stamps: Sequence[Stamps]) -> Stamps:
+    wall = np.concatenate([each.wall for each in stamps])
+    return Stamps(wall, np.concatenate([each.offset for each in stamps]))
+
+
+def _zones() -> Iterable[str]:
+    yield from LIKELY_ZONES
+    yield from sorted(available_timezones())
+
+
+def _at_last_minute(into_slot: Integers, step: int) -> bool:
+    """Whether stamps close their interval, as 00:14 or 00:14:59 closes a quarter of an hour."""
+    closing = 60 if step >= 300 else 1
+    return step > 1 and bool((into_slot >= step - closing).mean() >= 0.8)
+
+
+def _on_clock(stamps: Stamps, clock: Clock) -> tuple[Integers, Integers, NDArray[np.bool_]]:
+    """Seconds as the clock counts them, the same for a second occurrence, and skipped times."""
+    stated = ~np.isnan(stamps.offset)
+    instants = stamps.instants
+    if not clock.follows_elapsed_time:
+        wall = stamps.wall
+        if clock.timezone is not None:
+            wall = np.where(stated, _local(instants, clock.timezone), wall)
+        return wall, wall, np.zeros(len(wall), bool)
+
+    def localised(is_first: bool) -> Integers:
+        which = np.full(len(instants), is_first)
+        local = _index(stamps.wall).tz_localize(clock.timezone, which, pd.Timedelta(hours=1))
+        return np.where(stated, instants, _seconds(local))
+
+    first, second = np.sort([localised(True), localised(False)], axis=0)
+    return first, second, ~stated & (_local(first, clock.timezone) != stamps.wall)
+
+
+def _local(instants: Integers, zone: str | None) -> Integers:
+    return _seconds(_index(instants).tz_localize("UTC").tz_convert(zone).tz_localize(None))
+
+
+def _index(seconds: Integers) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(seconds.astype("M8[s]"))
+
+
+def _seconds(times: pd.DatetimeIndex) -> Integers:
+    return times.values.astype("M8[s]").astype(np.int64)
