@@ -145,7 +145,7 @@ def _iso(text: str) -> datetime:
 
 
 def _seconds(times: pd.DatetimeIndex) -> Integers:
-    return times.values.astype("M8[s]").astype(np.int64)
+    return times.to_numpy("M8[s]").astype(np.int64)
 
 
 @cache

@@ -28,10 +28,10 @@ def hdf5_cells(name: str, stream: IO[bytes]) -> pa.Table:
         resolution = np.bytes_(frame["axis1"].attrs.get("kind", b"")).decode().partition("[")[2]
         times = frame["axis1"][:].astype(f"M8[{resolution or 'ns]'}")
         zone = "UTC" if "tz" in frame["axis1"].attrs else None
-        blocks = sorted(key for key in frame if key.endswith("_values"))
-        ids = [frame[key.replace("_values", "_items")][:].astype(str) for key in blocks]
-        values = np.hstack([frame[key][:] for key in blocks])
-    return _wide(pd.DatetimeIndex(times, tz=zone), np.concatenate(ids).tolist(), values)
+        ids, values = frame["axis0"][:].astype(str).tolist(), frame["block0_values"][:]
+    if values.shape != (len(times), len(ids)):
+        raise RoadcastError(f"{name} has columns of several types; save it as Parquet.")
+    return _wide(pd.DatetimeIndex(times, tz=zone), ids, values)
 
 
 def npz_cells(name: str, stream: IO[bytes], options: ReadOptions) -> pa.Table:
@@ -39,14 +39,15 @@ def npz_cells(name: str, stream: IO[bytes], options: ReadOptions) -> pa.Table:
     with np.load(stream, allow_pickle=False) as arrays:
         if "data" not in arrays or (values := arrays["data"]).ndim not in (2, 3):
             raise RoadcastError(f"{name} has no array 'data' of time by sensor; save it so.")
-    if options.start is None:
+    start, _, step = (options.start or "").partition("/")
+    if not step:
         raise RoadcastError(
-            f"{name} holds no times; give the first with --start, and --step unless it is 5min."
+            f"{name} holds no times; give the first and the step, as in --start 2018-01-01/5min."
         )
     if values.ndim == 3:
         values = values[:, :, _channel(name, values.shape[2], options)]
-    clock = Clock(seconds_in(options.step or "5min"), options.timezone)
-    first = clock.slot(options.start)
+    clock = Clock(seconds_in(step), options.timezone)
+    first = clock.slot(start)
     times = clock.times(range(first, first + len(values)))
     return _wide(times, [str(sensor) for sensor in range(values.shape[1])], values)
 

@@ -33,14 +33,13 @@ class Benchmark:
 
     def completing(self, options: ReadOptions) -> ReadOptions:
         """The user's options, with what the benchmark's files do not say themselves."""
-        is_own = options.measure.quantity in (None, self.measure.quantity)
         return replace(
             options,
-            quantity=options.measure.quantity or self.measure.quantity,
-            unit=options.unit or (self.measure.unit if is_own else None),
+            quantity=self.measure.quantity,
+            unit=options.unit or self.measure.unit,
             timezone=options.timezone or self.timezone,
             holidays=options.holidays or "US",
-            start=options.start or self.start,
+            start=options.start or f"{self.start}/{STEP}s",
         )
 
     def is_as_published(self, network: Network) -> bool:
@@ -50,7 +49,7 @@ class Benchmark:
 
     def marking_missing(self, network: Network) -> Network:
         """The speed benchmarks write 0 for no reading. The flow benchmarks' zeros stay."""
-        if network.measure.quantity != "speed" or not (zeros := network.readings == 0).any():
+        if self.measure.quantity != "speed" or not (zeros := network.readings == 0).any():
             return network
         note = f"Left out {zeros.sum():,} zeros, which in {self.name} mean no reading."
         readings = np.where(zeros, np.float32("nan"), network.readings)

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import math
 import re
 from collections.abc import Callable, Sequence
 from itertools import islice
@@ -11,7 +12,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from roadcast.errors import RoadcastError
-from roadcast.sources.stamps import has_date
+from roadcast.sources.stamps import is_stamp
 from roadcast.sources.table import HEAD_ROWS, Heading, Row, Table
 
 HEAD_BYTES = 1 << 21
@@ -39,10 +40,11 @@ def delimited_table(name: str, stream: Callable[[], pa.NativeFile], encoding: st
 
         def skip_unless_data(row: pyarrow.csv.InvalidRow) -> str:
             fields = row.text.replace('"', "").split(separator)
-            if len(fields) == 1 and re.search(r"^\D.*\s|^\D*$", row.text):
-                return "skip"  # a line of prose
-            if not any(map(has_date, fields)) and not row.text[:1].isdigit():
-                return "skip"  # a footer
+            is_numbered = len(fields) > 1 and fields[0].isdigit()
+            if not (
+                is_numbered or len(fields) > row.expected_columns or any(map(is_stamp, fields))
+            ):
+                return "skip"  # a footer, or a line of spaces
             ragged.append(row.text)
             return "error"
 
@@ -60,6 +62,7 @@ def delimited_table(name: str, stream: Callable[[], pa.NativeFile], encoding: st
                     ),
                     pyarrow.csv.ParseOptions(
                         delimiter=separator,
+                        newlines_in_values=len(rows) < len(lines),
                         ignore_empty_lines=False,
                         invalid_row_handler=skip_unless_data,
                     ),
@@ -105,11 +108,11 @@ def _decode(name: str, head: bytes, encoding: str | None) -> tuple[str, str]:
         candidates = [codecs.lookup(encoding).name] if encoding else ENCODINGS
     except LookupError:
         raise RoadcastError(f"Unknown --encoding {encoding!r}; use one such as cp1250.") from None
-    decoded = from_bytes(head, cp_isolation=candidates, threshold=1.0).best()
-    if decoded is None or "\0" in str(decoded):
-        raise RoadcastError(
-            f"{name} is not text that can be read; save it as CSV or give --encoding."
-        )
+    readable = from_bytes(head, cp_isolation=candidates, threshold=math.inf)
+    # Any bytes at all are cp1252, so valid UTF-8 goes first however odd its letters look.
+    decoded = max(readable, key=lambda match: match.encoding.startswith("utf"), default=None)
+    if decoded is None:
+        raise RoadcastError(f"{name} is not readable text; save it as CSV or give --encoding.")
     return str(decoded), decoded.encoding
 
 

@@ -26,6 +26,10 @@ class Export:
     slots: Measure = field(default_factory=Measure)  # what the columns of a day row hold
     observed: str | None = None  # a column that is 0 where the publisher made the value up
 
+    def measures_in(self, table: Table) -> dict[str, Measure]:
+        """The declared columns of readings that this table has."""
+        return {c: measure for name, measure in self.values.items() if (c := table.find(name))}
+
     def sensor_named_in(self, table: Table) -> str | None:
         found = re.search(self.sensor_in_remarks, table.remarks) if self.sensor_in_remarks else None
         return found[1] if found else None

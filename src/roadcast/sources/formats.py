@@ -145,7 +145,7 @@ def _typed_cells(file: File, options: ReadOptions) -> pa.Table | None:
 def _json_cells(name: str, content: bytes) -> pa.Table:
     # Arrow's own JSON reader would turn times with offsets into UTC, and lose the local hour.
     text = content.decode(json.detect_encoding(content)).strip()
-    lines = (json.loads(line) for line in text.split("\n") if line.strip())
+    lines = (json.loads(line) for line in re.split("[\r\n]", text) if line.strip())
     rows = json.loads(text) if text.startswith("[") else list(lines)
     if not rows or not all(isinstance(row, dict) for row in rows):
         raise RoadcastError(f"{name} is not a list of rows; write one JSON object for each row.")
@@ -174,10 +174,13 @@ def _array(cells: "pd.Series[Any] | pd.Index[Any]") -> pa.Array:
 
 def _sheets(file: File) -> Iterator[Table]:
     """The sheets that hold dates in rows, or else the first. The rest become their remarks."""
-    from python_calamine import CalamineError, load_workbook
+    from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with file.stream() as stream, load_workbook(stream) as book:
+        with (
+            file.stream() as stream,
+            CalamineWorkbook.from_filelike(stream, load_merged_cells=False) as book,
+        ):
             sheets = {
                 title: [
                     [_text(cell) for cell in row]

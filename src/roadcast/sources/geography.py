@@ -11,23 +11,16 @@ from numpy.typing import NDArray
 from roadcast.errors import RoadcastError
 from roadcast.network import Network, graph
 from roadcast.network.graph import Graph
-from roadcast.sources.headers import listing, sensor_rank, words
-from roadcast.sources.labels import Labels, joined, unguard_formula
-from roadcast.sources.numerals import is_blank, is_number, numbers_in
+from roadcast.sources.headers import LATITUDE, LONGITUDE, sensor_rank, words
+from roadcast.sources.labels import Labels, joined
+from roadcast.sources.numerals import Notation, is_blank, is_number, numbers_in
 from roadcast.sources.table import Table
+from roadcast.sources.wording import counted, listing
 
 # The names that each column goes by, likeliest first.
 _SENSOR_NUMBERS = {
-    "latitude": ("latitude", "lat", "start_latitude", "nb_latitude", "breitengrad"),
-    "longitude": (
-        "longitude",
-        "lon",
-        "lng",
-        "long",
-        "start_longitude",
-        "nb_longitude",
-        "längengrad",
-    ),
+    "latitude": LATITUDE,
+    "longitude": LONGITUDE,
     "milepost": ("abs_pm", "abs_postmile", "milepost", "postmile", "mile_marker", "chainage", "km"),
     "miles": ("miles",),
 }
@@ -52,7 +45,7 @@ def with_sensors(
     listed = listed[~listed.index.duplicated(keep="last")]
     if unlisted := [sensor for sensor in network.ids if sensor not in listed.index]:
         notes.append(
-            f"{len(unlisted):,} sensors are not in the sensors table: {listing(unlisted, 3)}."
+            f"The sensors table lacks {counted(len(unlisted), 'sensor')}: {listing(unlisted, 3)}."
         )
     return replace(network, sensors=listed.reindex(network.sensors.index))
 
@@ -79,10 +72,10 @@ def with_graph(network: Network, edges: Sequence[Table], notes: list[str]) -> Ne
 
 def _sensors_in(table: Table, ids: list[str], id_columns: str | None) -> pd.DataFrame:
     cells = table.load([], table.columns)
-    labels = {c: Labels.of(cells[c]).map(unguard_formula) for c in table.columns}
+    labels = {c: table.ids_in(cells[c]) for c in table.columns}
     # The id column is the one that holds the readings' ids, whatever it is called.
     known = set(ids)
-    named = [c for c in labels if sensor_rank(c) is not None]
+    named = [c for c in labels if sensor_rank(c) in range(5)]
     candidates = {c: labels[c] for c in named or labels}
     if id_columns and (columns := table.find_all(id_columns)):
         candidates = {",".join(columns): joined([labels[c] for c in columns], "_")} | candidates
@@ -159,12 +152,13 @@ def _graph_in(table: Table, ids: "pd.Index[str]", notes: list[str]) -> Graph:
     if amount is None and (unread := [c for c in table.columns if c not in (source, target)]):
         notes.append(f"Left out {listing(unread)} of the edges, being neither weight nor distance.")
     cells = table.load([source, target], [amount] if amount else [])
-    ends = [Labels.of(cells[end]).map(unguard_formula) for end in (source, target)]
+    ends = [table.ids_in(cells[end]) for end in (source, target)]
     start, end = (ids.get_indexer(pd.Index(each.texts))[each.codes] for each in ends)
     amounts = np.ones(len(start), np.float32)
     if amount:
-        decimal = None if table.separator else "point"
-        amounts = numbers_in(cells.select([amount]), table.row, table.separator, decimal)[:, 0]
+        amounts = numbers_in(
+            cells.select([amount]), table.row, Notation(table.separator, usual="point")
+        )[:, 0]
 
     usable = (start >= 0) & (end >= 0) & np.isfinite(amounts) & (amounts >= 0)
     if not usable.any():
@@ -173,7 +167,7 @@ def _graph_in(table: Table, ids: "pd.Index[str]", notes: list[str]) -> Graph:
             f"({listing(ids.tolist(), 3)}); use those ids in it, leading zeros and all."
         )
     if dropped := int((~usable & ends[0].where(bool)).sum()):
-        notes.append(f"Left out {dropped:,} edges that lack a value or a sensor with readings.")
+        notes.append(f"Left out {counted(dropped, 'edge')} without a value or a known sensor.")
     build = graph.from_distances if amount and not weight else graph.from_weights
     return build(start[usable], end[usable], amounts[usable].astype(float), len(ids))
 
@@ -187,7 +181,7 @@ def _graph_along_roads(sensors: pd.DataFrame) -> Graph | None:
     if not {"road", "milepost"} <= set(sensors.columns):
         return None
     posts = sensors.reset_index(drop=True).reindex(columns=["road", "direction", "type"])
-    posts = posts.fillna("").astype(str).assign(milepost=sensors["milepost"].to_numpy())
+    posts = posts.astype("string").fillna("").assign(milepost=sensors["milepost"].to_numpy())
     heading = posts["direction"].where(posts["direction"] != "", posts["road"]).map(_compass)
     posts["direction"] = heading.where(heading != "", posts["direction"])
     posts = posts[(posts["road"] != "") & (posts["direction"] != "") & posts["milepost"].notna()]

@@ -12,6 +12,7 @@ from roadcast.network import Clock, Floats, Network, describe_span, in_sensor_or
 from roadcast.network.clock import DAY, Integers
 from roadcast.sources.observations import Observations
 from roadcast.sources.timing import Placement, place
+from roadcast.sources.wording import counted
 
 MOST_CELLS = 2_500_000_000  # 10 GB; 10,000 sensors for a year of 5 minutes are 1.05 billion
 MOST_SLOTS = 20_000_000
@@ -95,9 +96,9 @@ def assemble(parts: Sequence[Observations], clock: Clock, notes: list[str]) -> N
                 "tells rows apart, as in --sensor-column site,lane or --time-column date,hour."
             )
         if repeats := given - filled - extra:
-            notes.append(f"Counted {repeats:,} repeated readings once.")
+            notes.append(f"Counted {counted(repeats, 'repeated reading')} once.")
         if len(conflicted):
-            notes.append(f"Took the mean where repeats conflict, for {len(conflicted):,} readings.")
+            notes.append(f"Took the mean of {counted(len(conflicted), 'conflicting repeat')}.")
     _fill_from_skipped_hour(grid, tables, notes)
     _note_placement(parts, placements, notes)
 
@@ -154,8 +155,8 @@ def _fill_from_skipped_hour(grid: Floats, tables: Sequence[_Placed], notes: list
     grid[cells[is_free]] = values[is_free]
     if len(cells):
         notes.append(
-            f"{len(cells):,} readings are at times that the clocks skipped: {is_free.sum():,} "
-            f"moved an hour on, and {(~is_free).sum():,} left out as that hour has its own."
+            f"Of {counted(len(cells), 'reading')} in an hour that the clocks skipped, moved "
+            f"{is_free.sum():,} to the empty hour after it and left out {(~is_free).sum():,}."
         )
 
 
@@ -165,11 +166,11 @@ def _note_placement(
     if any(p.at_last_minute for p in placements) or any(part.marks_ends for part in parts):
         notes.append("Times mark the end of each interval, and were moved to its start.")
     if off_grid := sum(int(p.is_off_grid.sum()) for p in placements):
-        notes.append(f"Moved {off_grid:,} times that lie between steps to the start of their step.")
+        notes.append(f"Moved {counted(off_grid, 'time')} between steps to the start of a step.")
     if twice := sum(int((p.slots != p.later).sum()) for p in placements):
         notes.append(
-            f"{twice:,} times happened twice as the clocks went back; a sensor's second reading "
-            "at such a time, if it has one, is taken as the later."
+            f"The clocks went back over {counted(twice, 'time')}; a sensor's second reading at "
+            "such a time, if it has one, is taken as the later."
         )
 
 

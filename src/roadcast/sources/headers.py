@@ -11,6 +11,9 @@ def vocabulary(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+LATITUDE = ("latitude", "lat", "start_latitude", "nb_latitude", "breitengrad")
+LONGITUDE = ("longitude", "lon", "lng", "long", "start_longitude", "nb_longitude", "längengrad")
+
 _IDENTIFIER = vocabulary("id identifier identifiant code no nr num number key uid ref unique")
 _NAME = vocabulary("name label libelle nom nombre naam")
 _SENSOR = vocabulary(
@@ -73,6 +76,8 @@ def sensor_rank(header: str) -> int | None:
     said = set(words(header))
     if not said or said == {"count"} or not said <= _SENSOR | _PLACE | _IDENTIFIER | _NAME:
         return None
+    if said & {"road", "street"} and len(said - _IDENTIFIER - _NAME) > 1:
+        return None  # Station Road is a place with a sensor on it
     if said & _SENSOR:
         return 2 if said & _NAME else 0 if said & _IDENTIFIER else 1
     if said & _PLACE:
@@ -97,7 +102,7 @@ def is_bookkeeping(header: str) -> bool:
     said = set(words(header))
     if is_identifier(header) or "limit" in said or is_subdivision(header):
         return True
-    describes = bool(said & _BOOKKEEPING) or sensor_rank(header) is not None
+    describes = (bool(said & _BOOKKEEPING) and "per" not in said) or sensor_rank(header) is not None
     return describes and measure_in(header).quantity is None
 
 
@@ -140,7 +145,7 @@ def is_row_of_units(cells: Sequence[str]) -> bool:
     return 2 * sum(units) >= len(units) > 0 and not any(cell[:1].isdigit() for cell in cells)
 
 
-def listing(names: Sequence[str], most: int = 8) -> str:
-    """Names for a message, cut short where a wide table has thousands."""
-    shown = ", ".join(map(repr, names[:most]))
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+def without_unit(header: str) -> str:
+    """'401 (km/h)' is the sensor 401."""
+    parts = re.fullmatch(r"(.+?) ?[(\[](.+)[)\]]", header)
+    return parts[1] if parts and measure_in(parts[2]).unit else header

@@ -11,8 +11,9 @@ import pandas as pd
 
 from roadcast.errors import RoadcastError
 from roadcast.sources.benchmarks import BENCHMARKS, Benchmark
-from roadcast.sources.download import cache_folder, fetch
+from roadcast.sources.download import Published, cache_folder, fetch
 from roadcast.sources.formats import ArrowStream, File, Frame, Location, files_at, stem
+from roadcast.sources.headers import plain
 
 Source = Location | Frame
 Data = Source | Sequence[Source]
@@ -47,27 +48,28 @@ class Inputs:
         return inputs
 
     @classmethod
-    def of_benchmark(cls, benchmark: Benchmark) -> Self:
-        """From ROADCAST_DATA, or else the user's cache, downloading what that lacks."""
-        root = os.environ.get("ROADCAST_DATA")
-        if root and (folder := Path(root, benchmark.name)).is_dir():
-            return cls.of_benchmark_folder(benchmark, folder)
-        folder = cache_folder() / benchmark.name
-        for file in benchmark.files:
-            fetch(file, folder)
-        return cls.of_benchmark_folder(benchmark, folder)
+    def of_benchmark(cls, benchmark: Benchmark, path: Path | None) -> Self:
+        """From `path`, or else ROADCAST_DATA, or else the user's cache, downloading what it lacks.
 
-    @classmethod
-    def of_benchmark_folder(cls, benchmark: Benchmark, folder: Path) -> Self:
-        """A folder of the files as they were published, or else an ordinary folder."""
-        if not (folder / benchmark.readings.name).is_file():
+        A folder holds either the files as they were published, or ordinary tables.
+        """
+        root = os.environ.get("ROADCAST_DATA")
+        if path is not None:
+            folder = path
+        elif not (root and (folder := Path(root, benchmark.name).expanduser()).is_dir()):
+            folder = cache_folder() / benchmark.name
+            for file in benchmark.files:
+                fetch(file, folder)
+        essential = filter(None, (benchmark.readings, benchmark.ids))
+        if not all((folder / file.name).is_file() for file in essential):
             return cls.of(folder)
-        readings, sensors, edges, ids = (
-            [folder / file.name] if file and (folder / file.name).is_file() else []
-            for file in (benchmark.readings, benchmark.sensors, benchmark.edges, benchmark.ids)
-        )
-        order = ids[0].read_text("ascii").split() if ids else None
-        return cls(_expand(readings, []), _expand(sensors, []), _expand(edges, []), order)
+
+        def found(file: Published | None) -> list[File | Frame]:
+            path = folder / file.name if file else None
+            return _expand(path, []) if path and path.is_file() else []
+
+        ids = (folder / benchmark.ids.name).read_text("ascii").split() if benchmark.ids else None
+        return cls(found(benchmark.readings), found(benchmark.sensors), found(benchmark.edges), ids)
 
     def given(self, sensors: Data | None, edges: Data | None) -> Self:
         """With the tables that the user named, in place of any that were found."""
@@ -87,16 +89,17 @@ class Inputs:
 
 
 def benchmark_in(data: Data) -> tuple[Benchmark, Path | None] | None:
-    """The benchmark that `data` is named after, and its folder unless it is only a name."""
+    """The benchmark that `data` is named after, and its path unless it is only a name."""
     if isinstance(data, list | tuple) and len(data) == 1:
         data = data[0]
     if not isinstance(data, str | os.PathLike):
         return None
     path = Path(data).expanduser()
-    if path.is_dir():
-        benchmark = BENCHMARKS.get(path.resolve().name.lower())
-        return (benchmark, path) if benchmark else None
-    if path.exists() or len(path.parts) != 1 or path.suffix:
+    if path.exists():
+        name = plain(path.resolve().name if path.is_dir() else path.stem)
+        alike = [(each, path) for each in BENCHMARKS.values() if plain(each.name) == name]
+        return alike[0] if alike and (path.is_dir() or path.suffix in (".h5", ".npz")) else None
+    if len(path.parts) != 1 or path.suffix:
         return None
     if path.name.lower() not in BENCHMARKS:
         raise RoadcastError(

@@ -1,5 +1,6 @@
 """Making the tables of one source agree: on date order, quantity, unit and sensor names."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import PurePath
@@ -9,12 +10,12 @@ import numpy as np
 from roadcast.errors import RoadcastError
 from roadcast.network import Measure
 from roadcast.sources.formats import stem
-from roadcast.sources.headers import listing
 from roadcast.sources.layouts import NotInTableError, Precedent
 from roadcast.sources.observations import Observations, observe
 from roadcast.sources.options import ReadOptions
 from roadcast.sources.stamps import AmbiguousDatesError
 from roadcast.sources.table import Table
+from roadcast.sources.wording import counted, listing
 
 
 def observe_all(
@@ -46,14 +47,10 @@ def observe_all(
             )
         kept = [part for part in parts if part.measure.quantity == precedent.quantity]
         others, parts = others + len(parts) - len(kept), kept
-    if others:
-        notes.append(f"Left out {others:,} tables that hold other readings.")
-    for note in dict.fromkeys(note for part in parts for note in part.notes):
-        sources = [part.name for part in parts if note in part.notes]
-        is_general = len(parts) == 1 or note.startswith("Read ")
-        notes.append(
-            note if is_general else f"In {listing(sources, 2)}: {note[0].lower()}{note[1:]}"
-        )
+    notes += dict.fromkeys(note for part in parts for note in part.notes)
+    left_out = Counter({("table", "of other readings"): others})
+    left_out = sum((part.left_out for part in parts), left_out)
+    notes += [f"Left out {counted(n, what)} {why}." for (what, why), n in left_out.items()]
     return parts
 
 
@@ -83,7 +80,7 @@ def name_lone_sensors(
     """Give an id to each table that holds one sensor and does not say which.
 
     Tables that cover the same times are a sensor each, named after their files. Tables that
-    follow one another are one sensor's, and take the `known` id if there is one.
+    follow one another are one sensor's. Where only one sensor is `known`, they are all its.
     """
     unnamed = [part for part in parts if part.ids == [""]]
     if not unnamed:
@@ -91,7 +88,8 @@ def name_lone_sensors(
     times = np.concatenate([part.stamps.wall for part in unnamed])
     paths = [PurePath(part.name) for part in unnamed]
     names = [stem(path.name) for path in paths]
-    if len(times) - len(np.unique(times)) >= min(len(p.stamps.wall) for p in unnamed) / 2:
+    overlap = len(times) - len(np.unique(times))
+    if known is None and overlap >= min(len(part.stamps.wall) for part in unnamed) / 2:
         if len(set(names)) < len(names):
             names = [path.parent.name for path in paths]
         notes.append(f"Took each of {len(names):,} tables as one sensor's: {listing(names, 3)}.")

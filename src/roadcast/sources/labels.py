@@ -1,6 +1,7 @@
 """Columns whose few texts repeat over many rows, such as ids and times."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -16,6 +17,7 @@ Codes = NDArray[np.int32]
 
 # A spreadsheet runs a cell that starts like this. A signed number is harmless.
 _FORMULA = re.compile(r"'*(?:[=@\t\r]|[+-](?!\d+(?:\.\d+)?$))")
+_INVISIBLE = str.maketrans("\u00a0\u202f", "  ", "\0\u200b\ufeff")
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,8 @@ class Labels:
 
     @classmethod
     def of(cls, column: pa.ChunkedArray) -> Self:
-        if pa.types.is_string_view(column.type) or pa.types.is_null(column.type):
-            column = column.cast(pa.string())
+        if pa.types.is_nested(column.type) or pa.types.is_null(column.type):
+            column = pa.chunked_array([as_text(column.combine_chunks())], pa.string())
         if not pa.types.is_dictionary(column.type):
             column = column.dictionary_encode()
         encoded = column.combine_chunks()
@@ -76,11 +78,15 @@ def joined(columns: Sequence[Labels], separator: str) -> Labels:
 
 def as_text(cells: pa.Array) -> list[str]:
     """Cells of any type as text, with whole numbers written without an exponent or a '.0'."""
+    if pa.types.is_dictionary(cells.type):
+        return Labels.of(pa.chunked_array([cells])).per_row()
     if pa.types.is_floating(cells.type):
         numbers = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
         return ["" if np.isnan(n) else np.format_float_positional(n, trim="-") for n in numbers]
     if pa.types.is_nested(cells.type) or pa.types.is_duration(cells.type):
         return ["" if cell is None else str(cell) for cell in cells.to_pylist()]
+    if pa.types.is_binary(cells.type) or pa.types.is_large_binary(cells.type):
+        return [(cell or b"").decode(errors="replace") for cell in cells.to_pylist()]
     texts: list[str] = pc.fill_null(cells.cast(pa.string()), "").to_pylist()
     return texts
 
@@ -92,3 +98,8 @@ def guard_formula(text: str) -> str:
 
 def unguard_formula(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def tidy_id(text: str) -> str:
+    """An id without the invisible differences that would split a sensor in two."""
+    return unicodedata.normalize("NFC", text).translate(_INVISIBLE).strip()

@@ -7,17 +7,18 @@ day rows  a row for each sensor and day, and a column for each time of day
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 from roadcast.errors import RoadcastError
-from roadcast.network import Measure, Quantity
+from roadcast.network import Measure, Network, Quantity
 from roadcast.sources import headers
 from roadcast.sources.exports import NPMRDS, UNKNOWN, Export, recognise
-from roadcast.sources.headers import listing
 from roadcast.sources.labels import Labels, joined
 from roadcast.sources.options import ReadOptions
-from roadcast.sources.stamps import is_midnight, spelled_out
+from roadcast.sources.stamps import are_only_dates
 from roadcast.sources.table import Table
 from roadcast.sources.time_columns import TimeColumns, slot_columns
+from roadcast.sources.wording import listing
 
 
 class NotInTableError(RoadcastError):
@@ -30,6 +31,15 @@ class Precedent:
 
     options: Mapping[str, str] = field(default_factory=dict)
     quantity: Quantity | None = None
+    ids: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, network: Network | None) -> Self:
+        return (
+            cls()
+            if network is None
+            else cls(network.read_with, network.measure.quantity, network.ids)
+        )
 
 
 @dataclass(frozen=True)
@@ -59,16 +69,20 @@ def find_layout(table: Table, options: ReadOptions, precedent: Precedent) -> Lay
     named_time = stated("time_column", export.time)
     time = TimeColumns.named(table, named_time) if named_time else TimeColumns.find(table)
     slots = _day_row_slots(table, time, options)
-    taken = {*time.columns, *time.others, *slots, table.find(options.value or "")}
+    if set(slots) & set(precedent.ids):
+        slots = {}  # one midnight row of a wide table whose sensors are numbered
+    remembered = None if options.measure.quantity else precedent.options.get("value")
+    value = table.find(name) if (name := options.value or remembered) else None
+    taken = {*time.columns, *time.others, *slots, value}
     rest = [c for c in table.columns if c not in taken]
     rest = [c for c in rest if not c.startswith("Unnamed: ") or table.sample(c)]
 
     sensor = stated("sensor_column", export.sensor)
     subdivisions = [] if sensor else [c for c in rest if headers.is_subdivision(c)]
-    if sensor is None and options.layout != "wide":
+    if sensor is None and options.layout != "wide" and not export.sensor_named_in(table):
         sensor = _sensor_column(table, time, [c for c in rest if c not in subdivisions])
     sensor = sensor or []
-    if both := set(sensor) & {*time.columns, table.find(options.value or "")}:
+    if both := set(sensor) & {*time.columns, value}:
         raise RoadcastError(f"{both.pop()!r} is named for two purposes; change --sensor-column.")
 
     if slots:
@@ -83,13 +97,16 @@ def find_layout(table: Table, options: ReadOptions, precedent: Precedent) -> Lay
     rest = [c for c in rest if c not in {*sensor, *subdivisions}]
     numeric = [c for c in rest if table.is_numeric(c)]
     is_long = bool(sensor or subdivisions) or export is not UNKNOWN or options.layout == "long"
+    if value is not None:
+        measure = export.measures_in(table).get(value, headers.measure_in(value))
+        return Layout(export, time, [value], measure, sensor, subdivisions)
     if options.layout == "wide" or not (is_long or options.value or _are_quantities(numeric)):
         values = [c for c in numeric if not headers.is_no_sensor(c)]
-        return _wide(table, time, values, [c for c in rest if c not in values])
+        return _wide(table, time, values, sorted(set(rest) - set(values)))
 
     measures = _choose_values(table, numeric, export, options, precedent, several=not is_long)
     (first, measure), *more = measures.items()
-    if not is_long and (more or not (options.value or headers.is_only_a_quantity(first))):
+    if more:
         return _wide(table, time, list(measures), [])
     return Layout(export, time, [first], measure, sensor, subdivisions)
 
@@ -98,15 +115,15 @@ def _wide(table: Table, time: TimeColumns, values: list[str], others: list[str])
     if not values:
         raise _no_readings(table)
     measures = {headers.measure_in(column) for column in values}
+    if len(units := sorted({each.unit for each in measures if each.unit} & {"mph", "km/h"})) > 1:
+        raise RoadcastError(f"{table.name} mixes {' and '.join(units)}; put each in its own file.")
     measure = measures.pop() if len(measures) == 1 else Measure()
     notes = [f"Left out the columns {listing(others)}, which are not sensors."] if others else []
     return Layout(UNKNOWN, time, values, measure, is_wide=True, notes=notes)
 
 
 def _day_row_slots(table: Table, time: TimeColumns, options: ReadOptions) -> dict[str, int]:
-    is_daily = len(time.date) > 1 or all(
-        is_midnight(spelled_out(text)) for text in table.sample(time.date[0]) if text[0].isdigit()
-    )
+    is_daily = len(time.date) > 1 or are_only_dates(table.sample(time.date[0]))
     possible = is_daily and not time.clock and options.layout in (None, "day-rows")
     slots = slot_columns(table) if possible else {}
     if options.layout == "day-rows" and not slots:
@@ -145,8 +162,9 @@ def _sensor_column(table: Table, time: TimeColumns, columns: list[str]) -> list[
     labels = {c: Labels.of(cells[c]) for c in candidates}
     distinct = {c: len(joined([times, labels[c]], " ").texts) for c in candidates}
     if not ranks and max(distinct.values()) < 1.1 * len(times.texts):
-        constant = [c for c in candidates if headers.is_identifier(c) and len(labels[c].texts) == 1]
-        return constant[:1]
+        identifiers = [c for c in candidates if headers.is_identifier(c)]
+        is_lone = len(identifiers) == 1 and len(labels[identifiers[0]].texts) == 1
+        return identifiers if is_lone else []
     best = [c for c in candidates if distinct[c] == max(distinct.values())]
     together = joined([labels[c] for c in candidates], " ")
     is_enough = len(joined([times, together], " ").texts) == distinct[best[0]]
@@ -177,38 +195,41 @@ def _choose_values(
     several: bool,
 ) -> dict[str, Measure]:
     """The column of readings, or with `several` each site's column of one quantity."""
-    declared = {c: measure for name, measure in export.values.items() if (c := table.find(name))}
-    offered = declared or {
+    offered = export.measures_in(table) or {
         c: headers.measure_in(c) for c in numeric if not headers.is_bookkeeping(c)
     }
-    remembered = None if options.measure.quantity else precedent.options.get("value")
-    name = options.value or remembered
-    if name and (column := table.find(name)):
-        return {column: declared.get(column, headers.measure_in(column))}
     if not offered:
         raise _no_readings(table)
 
-    asked = headers.measure_in(options.value).quantity if options.value else None
-    wanted = asked or options.measure.quantity
-    matching = {c: m for c, m in offered.items() if m.quantity == (wanted or precedent.quantity)}
-    if not matching and wanted == "speed" and export is NPMRDS:
-        matching = dict(list(offered.items())[:1])  # travel times, which lengths turn to speeds
-    unstated = {c: m for c, m in offered.items() if m.quantity is None}
     choices = listing([c if table.has_header else str(m.quantity) for c, m in offered.items()])
-    is_misnamed = options.value and not (matching and headers.is_only_a_quantity(options.value))
-    if is_misnamed or (wanted and not matching and not unstated):
-        raise NotInTableError(
-            f"{table.name} has no {f'column {options.value!r}' if options.value else wanted}; "
-            f"give --value one of {choices}."
-        )
-    if wanted or precedent.quantity:
-        offered = matching or unstated or offered
+    wanted = options.measure.quantity
+    if options.value:  # no column has this name, so it can only be a quantity's
+        wanted = headers.measure_in(options.value).quantity
+        if not headers.is_only_a_quantity(options.value) or wanted not in _quantities(offered):
+            raise NotInTableError(
+                f"{table.name} has no column {options.value!r}; give --value one of {choices}."
+            )
+    likely = wanted or precedent.quantity
+    if likely == "speed" and export is NPMRDS and likely not in _quantities(offered):
+        likely = wanted = "travel-time"  # which the segments' lengths will turn into speeds
+    if wanted and not {wanted, None} & _quantities(offered):
+        raise NotInTableError(f"{table.name} has no {wanted}; give --value one of {choices}.")
+
+    matching = {c: m for c, m in offered.items() if likely and m.quantity == likely}
+    offered = matching or offered
     overall = {c: m for c, m in offered.items() if headers.is_only_a_quantity(c)}
-    if len(set(offered.values())) == 1 and len(overall) == 1 and not unstated:
+    if len(set(offered.values())) == len(overall) == 1 and None not in _quantities(offered):
         return overall  # "Flow" beside "Lane 1 Flow" and "Lane 2 Flow"
-    if len(offered) == 1 or (several and offered is matching and not overall):
+    if len(offered) == 1 or (several and matching and not overall):
         return offered
-    raise RoadcastError(f"{table.name} has readings in {choices}; choose one with --value.")
+    otherwise = ", or give --layout wide if each is a sensor" if several else ""
+    raise RoadcastError(
+        f"{table.name} has readings in {choices}; choose one with --value{otherwise}."
+    )
+
+
+def _quantities(columns: Mapping[str, Measure]) -> set[Quantity | None]:
+    return {measure.quantity for measure in columns.values()}
 
 
 def _no_readings(table: Table) -> RoadcastError:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -20,9 +22,21 @@ is_blank = re.compile(_BLANK).match
 is_number = re.compile(rf"[-+]?[.,]?\d([\d.,]|{_GROUPING}\d{{3}})*([eE][-+]?\d+)?%?$").match
 
 
-def numbers_in(
-    cells: pa.Table, row: Callable[[int], str], separator: str | None, decimal: str | None = None
-) -> Floats:
+@dataclass(frozen=True)
+class Notation:
+    """How a table writes its numbers, as far as is known before looking at them."""
+
+    separator: str | None = None  # of fields; None outside delimited text
+    decimal: str | None = None  # as the user stated it
+    usual: str | None = None  # as it was in earlier data, for where both marks fit
+
+    @property
+    def likelier_decimal(self) -> str | None:
+        """What to make of 1.234 or 1,234. Files with commas between fields use the point."""
+        return self.decimal or ("point" if self.separator in (None, ",") else self.usual)
+
+
+def numbers_in(cells: pa.Table, row: Callable[[int], str], notation: Notation) -> Floats:
     """The cells as (row, column) floats, with NaN for every way of writing 'no value'.
 
     The decimal mark is settled once for the whole table. `row` says where a row is.
@@ -41,19 +55,18 @@ def numbers_in(
             column, at = divmod(position, cells.num_rows)
             return f"{row(at)}, column {cells.column_names[written[column]]!r}"
 
-        parsed = _parse(pa.chunked_array(chunks, pa.string()), cell, separator, decimal)
+        parsed = _parse(pa.chunked_array(chunks, pa.string()), cell, notation)
         numbers[written] = parsed.to_numpy().reshape(len(written), -1)
     return numbers.T
 
 
 def _parse(
-    texts: pa.ChunkedArray, cell: Callable[[int], str], separator: str | None, decimal: str | None
+    texts: pa.ChunkedArray, cell: Callable[[int], str], notation: Notation
 ) -> pa.ChunkedArray:
-    if decimal == "point" or (decimal is None and separator != ";"):
-        try:
-            return texts.cast(pa.float32())
-        except pa.ArrowInvalid:
-            pass  # not plain numbers, so look at each distinct text
+    likelier = notation.likelier_decimal
+    if likelier == "point" or not pc.any(pc.match_substring(texts, ".")).as_py():
+        with suppress(pa.ArrowInvalid):
+            return texts.cast(pa.float32())  # plain numbers, as most are
 
     written = pc.unique(texts).drop_null()
     bare = pc.replace_substring_regex(
@@ -72,13 +85,13 @@ def _parse(
         text = written[position]
         return f"{cell(pc.index(texts, text).as_py())} holds {text.as_py()!r}"
 
-    mark = decimal or max(fits, key=lambda mark: fits[mark].sum())
+    mark = notation.decimal or max(fits, key=lambda mark: (fits[mark].sum(), mark == likelier))
     if not fits[mark].all():
         raise RoadcastError(
             f"{describe(fits[mark].argmin())}, which is not a number like the others; "
             "correct it or leave the cell empty."
         )
-    if decimal is None and separator != "," and fits["point"].all() and fits["comma"].all():
+    if likelier is None and fits["point"].all() and fits["comma"].all():
         marked = pc.index(pc.match_substring_regex(bare, "[.,]"), True).as_py()
         if marked >= 0:
             raise RoadcastError(

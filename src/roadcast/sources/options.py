@@ -33,7 +33,7 @@ class ReadOptions:
     stamps: str | None = None  # which end of its interval a time marks
     decimal: str | None = None
     encoding: str | None = None
-    start: str | None = None  # the first time of an array that holds none
+    start: str | None = None  # the first time and step of an array without: "2018-01-01/5min"
 
     def __post_init__(self) -> None:
         for option, choices in _CHOICES.items():
@@ -56,14 +56,15 @@ class ReadOptions:
 
 def seconds_in(step: str | int | timedelta) -> int:
     """The length of a step given as '15min', '1 h', a timedelta or a number of seconds."""
-    if isinstance(step, timedelta):
-        return int(step.total_seconds())
-    if not isinstance(step, str):
-        return step
-    parts = re.fullmatch(r"(\d+) ?(s|sec|m|min|h|d)(ond|ute|our|r|ay)?s?", step.strip().lower())
-    if parts is None:
+    seconds = int(step.total_seconds()) if isinstance(step, timedelta) else step
+    if isinstance(seconds, str):
+        parts = re.fullmatch(
+            r"(\d+) ?(s|sec|m|min|h|d)(ond|ute|our|r|ay)?s?", seconds.strip().lower()
+        )
+        seconds = int(parts[1]) * _SECONDS_IN[parts[2]] if parts else 0
+    if seconds <= 0:
         raise RoadcastError(f"Cannot read the step {step!r}; write it as --step 15min or 1h.")
-    return int(parts[1]) * _SECONDS_IN[parts[2]]
+    return seconds
 
 
 def spell_step(seconds: int) -> str:

@@ -6,6 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from roadcast.errors import RoadcastError
 from roadcast.network import Clock, Measure, Network
@@ -18,7 +19,7 @@ from roadcast.sources.joining import common_measure, name_lone_sensors, observe_
 from roadcast.sources.layouts import Precedent
 from roadcast.sources.observations import Observations
 from roadcast.sources.options import ReadOptions, seconds_in, spell_step
-from roadcast.sources.steps import aggregate, note_coarser_stretches, recorded_step
+from roadcast.sources.steps import aggregate, check_even_steps, recorded_step
 from roadcast.sources.table import Table
 from roadcast.sources.timing import phase_of, pooled, zone_of
 
@@ -78,25 +79,27 @@ def read(
 
 def _read_benchmark(
     benchmark: Benchmark,
-    folder: Path | None,
+    path: Path | None,
     sensors: Data | None,
     edges: Data | None,
     options: ReadOptions,
     like: Network | None,
 ) -> Network | None:
-    """The benchmark, or None if `folder` only shares its name."""
-    inputs = (
-        Inputs.of_benchmark_folder(benchmark, folder) if folder else Inputs.of_benchmark(benchmark)
-    )
-    network = _read(inputs.given(sensors, edges), benchmark.completing(options), like)
-    if not benchmark.is_as_published(network):
-        note = f"With another clock or measure this is not {benchmark.name} as it is published."
-        altered = replace(network, notes=(*network.notes, note))
-        return None if folder else benchmark.marking_missing(altered)
-    if network.readings.shape == benchmark.shape:
+    """The benchmark, or None if `path` only shares its name."""
+    if options.measure.quantity not in (None, benchmark.measure.quantity):
+        if path:
+            return None
+        raise RoadcastError(f"{benchmark.name} holds {benchmark.measure.label}; drop --quantity.")
+    inputs = Inputs.of_benchmark(benchmark, path).given(sensors, edges)
+    network = _read(inputs, benchmark.completing(options), like)
+    is_unaltered = benchmark.is_as_published(network)
+    if is_unaltered and network.readings.shape == benchmark.shape:
         return replace(benchmark.marking_missing(network), benchmark=benchmark.name)
-    if folder:
+    if path:
         return None
+    if not is_unaltered:
+        note = f"With another clock or unit, this is not {benchmark.name} as it was published."
+        return benchmark.marking_missing(replace(network, notes=(*network.notes, note)))
     raise RoadcastError(
         f"The copy of {benchmark.name} has {network.readings.shape} times and sensors, not the "
         f"published {benchmark.shape}; replace it, or unset ROADCAST_DATA to download it."
@@ -105,14 +108,12 @@ def _read_benchmark(
 
 def _read(inputs: Inputs, options: ReadOptions, like: Network | None) -> Network:
     notes = list(inputs.notes)
-    precedent = (
-        Precedent(like.read_with, like.measure.quantity) if like is not None else Precedent()
-    )
+    precedent = Precedent.of(like)
     stated = options.measure
     parts = observe_all(_tables(inputs.readings, options), options, precedent, notes)
     if inputs.ids is not None:
         parts = [replace(part, ids=inputs.ids) for part in parts]
-    lone_id = like.ids[0] if like is not None and len(like.ids) == 1 else None
+    lone_id = precedent.ids[0] if len(precedent.ids) == 1 else None
     parts = name_lone_sensors(parts, lone_id, notes)
     refuse_stray_dates(parts)
 
@@ -127,19 +128,23 @@ def _read(inputs: Inputs, options: ReadOptions, like: Network | None) -> Network
         raise RoadcastError(
             f"{parts[0].name} holds no readings; check it, or give another --value."
         )
-    note_coarser_stretches(network, notes)
+    check_even_steps(network, notes)
 
     if inputs.sensors:
         listed = list(_tables(inputs.sensors, options))
         network = with_sensors(network, listed, read_with.get("sensor_column"), notes)
+    elif places := [part.places for part in parts if part.places is not None]:
+        located = pd.concat(places).groupby(level=0).last()
+        network = replace(network, sensors=located.reindex(network.sensors.index))
     if wants_speed:
         network = _as_speeds(network, stated, notes)
     network = with_graph(network, list(_tables(inputs.edges, options)), notes)
 
     step = _wanted_step(options, precedent, clock.step)
     if step != clock.step:
-        is_clear = network.measure.unit is not None or like is None
-        measure = network.measure if is_clear or like is None else like.measure
+        measure = (
+            like.measure if like is not None and network.measure.unit is None else network.measure
+        )
         network = aggregate(network, step, measure, notes)
         read_with |= {"step": spell_step(step), "recorded_step": spell_step(clock.step)}
     return replace(network, notes=tuple(notes), read_with=read_with)

@@ -1,7 +1,7 @@
 """Dates and times of day, from the many ways in which they are written."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import lru_cache
@@ -51,17 +51,22 @@ class Stamps:
     @property
     def instants(self) -> Integers:
         """Seconds since 1970 in UTC, or on the wall clock where no offset was written."""
-        return np.subtract(self.wall, np.nan_to_num(self.offset)).astype(np.int64)
+        return self.wall - np.asarray(np.nan_to_num(self.offset), np.int64)
 
 
 def has_date(text: str) -> bool:
     return _STAMP.fullmatch(text.strip()) is not None
 
 
-def is_midnight(text: str) -> bool:
-    """Whether a stamp is only a date, perhaps with a dummy 00:00:00."""
-    parts = _STAMP.fullmatch(text)
-    return parts is not None and not _seconds(*parts.groups()[1:5])
+def is_stamp(text: str) -> bool:
+    """Whether this is a date, or a number that could stand for one."""
+    return has_date(spelled_out(text.strip()))
+
+
+def are_only_dates(texts: Iterable[str]) -> bool:
+    """Whether no stamp here has a time of day, beyond a dummy 00:00:00."""
+    stamps = filter(None, (_STAMP.fullmatch(spelled_out(text)) for text in texts))
+    return not any(_seconds(*parts.groups()[1:5]) for parts in stamps)
 
 
 def date_part(date: str) -> str:
@@ -127,7 +132,7 @@ def parse_stamps(
         offsets.append(_offset(parts[6]))
 
     orders = [order] if order else _plausible_orders(list(dates))
-    days = {each: np.array([_day(date, each) for date in dates]) for each in orders}
+    days = {each: np.array([_day(date, each) for date in dates], float) for each in orders}
     chosen = min(orders, key=lambda each: np.isnan(days[each]).sum())
     if np.isnan(days[chosen]).any():
         raise RoadcastError(

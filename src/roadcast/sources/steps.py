@@ -7,25 +7,26 @@ import numpy as np
 
 from roadcast.errors import RoadcastError
 from roadcast.network import Clock, Measure, Network, describe_span
-from roadcast.network.clock import DAY, Integers
-from roadcast.sources.headers import listing
+from roadcast.network.clock import DAY, HOUR, Integers
 from roadcast.sources.observations import Observations
-from roadcast.sources.stamps import Stamps
-from roadcast.sources.timing import phase_of, step_among
+from roadcast.sources.timing import step_among
+from roadcast.sources.wording import listing
 
 SENSORS_SAMPLED = 32
-FEWEST_TELLING_TIMES = 4
+FEWEST_TELLING_TIMES = 3
 FEWEST_TELLING_READINGS = 20
 
 
 def recorded_step(parts: Sequence[Observations], expected: int | None) -> int:
     """The step that the times show. Too few to show one take the `expected` step, if it fits."""
     times = np.unique(np.concatenate([part.stamps.instants for part in parts]))
-    step = step_among(np.concatenate([_gaps(part) for part in parts])) or step_among(np.diff(times))
-    if expected is not None:
-        is_few = len(times) < FEWEST_TELLING_TIMES
-        if step is None or (step % expected == 0 and (is_few or (np.diff(times) % step).any())):
-            return step if step and not is_few and (np.diff(times) % expected).any() else expected
+    between = np.diff(times)
+    step = step_among(np.concatenate([_gaps(part) for part in parts]))
+    if expected is not None and (step or expected) % expected == 0:
+        is_sparse = step is not None and (between % step).any() and not (between % expected).any()
+        if step is None or is_sparse or len(times) < FEWEST_TELLING_TIMES:
+            return expected
+    step = step or step_among(between)
     if step is None:
         raise RoadcastError(f"{parts[0].name} has only one time, so no step; give --step.")
     if DAY % step:
@@ -36,7 +37,7 @@ def recorded_step(parts: Sequence[Observations], expected: int | None) -> int:
     return step
 
 
-def note_coarser_stretches(network: Network, notes: list[str]) -> None:
+def check_even_steps(network: Network, notes: list[str]) -> None:
     """Point out sensors, and refuse days, that were recorded at a longer step than the rest."""
     step, ids = network.clock.step, network.ids
     has_any = np.zeros(len(network), bool)
@@ -108,18 +109,11 @@ def aggregate(network: Network, step: int, measure: Measure, notes: list[str]) -
 
 def _coarser(network: Network, step: int) -> Clock:
     """A clock whose slots start on the local hour, or as soon after as the data's own do."""
-    clock = replace(network.clock, step=step, phase=0)
-    wall = network.clock.time(network.start).tz_localize(None).to_datetime64()
-    second = int(wall.astype("M8[s]").astype(np.int64))
-    noon = second // DAY * DAY + DAY // 2 // step * step
-    return replace(
-        clock,
-        phase=(
-            phase_of(Stamps(np.array([noon]), np.array([np.nan])), clock)
-            + second % network.clock.step
-        )
-        % step,
-    )
+    clock = replace(network.clock, step=step)
+    first = network.clock.time(network.start)
+    late = (first.hour * HOUR + first.minute * 60 + first.second) % network.clock.step
+    offset = first.utcoffset() if clock.follows_elapsed_time else None
+    return replace(clock, phase=(late - int(offset.total_seconds() if offset else 0)) % step)
 
 
 def _stride(rows: Integers) -> int:
@@ -131,11 +125,10 @@ def _gaps(part: Observations) -> Integers:
     """Seconds between one sensor's successive times, since each may keep its own beat."""
     seconds = part.stamps.instants
     if len(part.sensor) == 1 or part.time.shape[1] > 1:
-        return np.diff(np.unique(seconds))
+        return np.diff(np.unique(seconds)).astype(np.int64)
     is_sampled = np.zeros(len(part.ids), bool)
     is_sampled[np.argsort(part.ids)[:: max(len(part.ids) // SENSORS_SAMPLED, 1)]] = True
     rows = np.flatnonzero(is_sampled[part.sensor[:, 0]])
     sensor, time = part.sensor[rows, 0], seconds[part.time[rows, 0]]
     order = np.lexsort((time, sensor))
-    gaps: Integers = np.diff(time[order])[np.diff(sensor[order]) == 0]
-    return gaps
+    return np.asarray(np.diff(time[order])[np.diff(sensor[order]) == 0], np.int64)

@@ -8,10 +8,11 @@ from typing import Self
 import pyarrow as pa
 
 from roadcast.errors import RoadcastError
-from roadcast.sources.headers import is_row_of_units, listing, plain
-from roadcast.sources.labels import as_text, unguard_formula
+from roadcast.sources.headers import is_row_of_units, plain
+from roadcast.sources.labels import Labels, as_text, tidy_id, unguard_formula
 from roadcast.sources.numerals import is_blank, is_number
 from roadcast.sources.stamps import has_date
+from roadcast.sources.wording import listing
 
 HEAD_ROWS = 200
 MOST_TITLE_ROWS = 60
@@ -100,6 +101,11 @@ class Table:
             f"{self.name} has no column {names!r}; give {option} one of {listing(self.columns)}."
         )
 
+    def ids_in(self, column: pa.ChunkedArray) -> Labels:
+        """A column of sensor ids. Delimited text may have guarded them against spreadsheets."""
+        ids = Labels.of(column).map(tidy_id)
+        return ids.map(unguard_formula) if self.separator else ids
+
     def row(self, position: int) -> str:
         """Where a row is, for a message."""
         return f"{self.name}, row {self.first_row + position}"
@@ -137,13 +143,13 @@ class Heading:
                 f"{source} has {len(header)} names in its header but {width} fields in its rows; "
                 "name every column, and put numbers with commas in quotes."
             )
-        names = column_names((header + [""] * width)[:width], source)
+        names = column_names([*map(unguard_formula, header), *[""] * width][:width], source)
         return cls(names, above, "".join(",".join(row) + "\n" for row in rows[:at]))
 
 
 def column_names(header: Row, source: str) -> list[str]:
     """Trimmed, distinct names."""
-    names = [unguard_formula(name.strip()) or f"Unnamed: {n}" for n, name in enumerate(header)]
+    names = [tidy_id(name) or f"Unnamed: {n}" for n, name in enumerate(header)]
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise RoadcastError(f"{source} has several columns named {twice[0]!r}; rename or drop one.")
     return names

@@ -1,7 +1,7 @@
 """Which columns tell the time: one of stamps, or a date beside a time of day."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,10 +9,11 @@ import pyarrow as pa
 
 from roadcast.errors import RoadcastError
 from roadcast.network.clock import DAY, HOUR
-from roadcast.sources.headers import listing, plain, sensor_rank, vocabulary, words
+from roadcast.sources.headers import plain, sensor_rank, vocabulary, words
 from roadcast.sources.labels import Labels, joined
-from roadcast.sources.stamps import date_part, has_date, is_midnight, spelled_out, time_of_day
+from roadcast.sources.stamps import are_only_dates, date_part, has_date, is_stamp, time_of_day
 from roadcast.sources.table import Table
+from roadcast.sources.wording import listing
 
 _TIME = vocabulary(
     "time timestamp tstamp stamp ts ds date datetime day epoch unix datum tag zeit uhrzeit fecha"
@@ -21,7 +22,11 @@ _HOUR = vocabulary("hour hr hh stunde heure hora ora uur")
 _MINUTE = vocabulary("minute min mm minuto")
 _START = vocabulary("start starting begin beginning from von debut inicio")
 _END = vocabulary("end ending to until bis ende fin")
-_AFTERTHOUGHT = vocabulary("updated modified created exported loaded received inserted published")
+_AFTERTHOUGHT = vocabulary(
+    "updated modified created exported loaded received inserted published installed "
+    "install installation opened active valid"
+)
+_NUMBERED_SLOT = vocabulary("interval period slot")
 _QUALIFIERS = _START | _END | vocabulary("of day the local")
 _DATE_PARTS = (("year", "yr", "jahr"), ("month", "monat"), ("day", "tag"))
 
@@ -35,7 +40,7 @@ class TimeColumns:
     @classmethod
     def named(cls, table: Table, columns: list[str]) -> Self:
         """The columns that a user or a known export names, from the largest unit down."""
-        dates = 3 if len(columns) >= 3 and not table.mostly(columns[0], _is_stamp) else 1
+        dates = 3 if len(columns) >= 3 and not table.mostly(columns[0], is_stamp) else 1
         return cls(columns[:dates], columns[dates:])
 
     @classmethod
@@ -43,11 +48,9 @@ class TimeColumns:
         columns = [c for c in table.columns if sensor_rank(c) is None]
         written = [c for c in columns if not table.is_typed_number(c)]
         dated = [c for c in written if table.mostly(c, has_date)]
-        dated = dated or [c for c in columns if _says(c, _TIME) and table.mostly(c, _is_stamp)]
+        dated = dated or [c for c in columns if _says(c, _TIME) and table.mostly(c, is_stamp)]
         clocks = [c for c in written if table.mostly(c, lambda t: time_of_day(t) is not None)]
-        stamped = [
-            c for c in dated if not all(is_midnight(spelled_out(t)) for t in table.sample(c))
-        ]
+        stamped = [c for c in dated if not are_only_dates(table.sample(c))]
         if stamped:
             return cls([_the_axis(table, stamped)], [], dated + clocks)
 
@@ -61,6 +64,9 @@ class TimeColumns:
             return cls(date, [_the_axis(table, clocks)], dated + clocks)
         hours = [c for c in columns if _says(c, _HOUR) and set(words(c)) <= _HOUR | _QUALIFIERS]
         hours = hours or [c for c in columns if plain(c) in ("time", "hhmm") and c not in date]
+        hours = hours or [
+            c for c in columns if _is_slot_number(c) and len(set(table.sample(c))) > 1
+        ]
         minutes = [c for c in columns if plain(c) in _MINUTE]
         return cls(date, [_the_axis(table, hours), *minutes[:1]] if hours else [], dated + hours)
 
@@ -75,11 +81,22 @@ class TimeColumns:
     def texts(self, cells: pa.Table) -> Labels:
         """Each row's time as one text."""
         date = joined([Labels.of(cells[column]) for column in self.date], "-")
-        if not self.clock:
+        if not self.clock or not are_only_dates(date.texts):
             return date
         clock = joined([Labels.of(cells[column]) for column in self.clock], ":")
-        is_hhmm = any(text.isdigit() and len(text) > 2 for text in clock.texts)
-        clock = clock.map(lambda text: _as_clock(text, is_hhmm))
+        numbers = sorted({int(text) for text in clock.texts if text.isdigit()})
+        if numbers and _is_slot_number(self.clock[0]):
+            if not _number_a_day(numbers):
+                raise RoadcastError(
+                    f"The numbers in {self.clock[0]!r} do not cover a day, so their length is "
+                    "unknown; write times of day, or name the column with --time-column."
+                )
+            seconds = {n: (n - numbers[0]) * DAY // len(numbers) for n in numbers}
+        elif max(numbers, default=0) >= 100:  # 0715
+            seconds = {n: n // 100 * HOUR + n % 100 * 60 for n in numbers if n % 100 < 60}
+        else:
+            seconds = {n: n * HOUR for n in numbers}
+        clock = clock.map(lambda text: _as_clock(text, seconds))
         return joined([date.map(date_part), clock], " ").map(lambda t: "" if t == "?" else t)
 
 
@@ -97,19 +114,17 @@ def slot_columns(table: Table) -> dict[str, int]:
         if parts := re.fullmatch(r"(\D*)(\d{1,4})(\D*)", column):
             series.setdefault(f"{parts[1]}#{parts[3]}", {})[int(parts[2])] = column
     for numbered in series.values():
-        count, lowest = len(numbered), min(numbered)
-        if count in (24, 48, 96, 144, 288) and lowest <= 1 and max(numbered) == lowest + count - 1:
-            return {column: (n - lowest) * DAY // count for n, column in numbered.items()}
+        if _number_a_day(numbers := sorted(numbered)):
+            return {c: (n - numbers[0]) * DAY // len(numbers) for n, c in numbered.items()}
     return {}
 
 
 def _the_axis(table: Table, candidates: list[str]) -> str:
     """Of several columns of times, the one that says when a reading's interval began."""
-    moving = [c for c in candidates if len(set(table.sample(c))) > 1]
     for likelier in (
         [c for c in candidates if not _says(c, _AFTERTHOUGHT)],
         [c for c in candidates if not _says(c, _END)],
-        moving,
+        [c for c in candidates if len(set(table.sample(c))) > 1],
     ):
         candidates = [c for c in candidates if c in likelier] or candidates
     if len({tuple(table.sample(c)) for c in candidates}) > 1:
@@ -123,16 +138,20 @@ def _says(header: str, terms: frozenset[str]) -> bool:
     return not terms.isdisjoint(words(header))
 
 
-def _is_stamp(text: str) -> bool:
-    return has_date(spelled_out(text))
+def _is_slot_number(header: str) -> bool:
+    return _says(header, _NUMBERED_SLOT) and set(words(header)) <= _NUMBERED_SLOT | _TIME
 
 
-def _as_clock(text: str, is_hhmm: bool) -> str:
-    if text.isdigit():
-        return f"{int(text) // 100}:{int(text) % 100:02}" if is_hhmm else f"{text}:00"
+def _number_a_day(numbers: list[int]) -> bool:
+    """Whether these count off a whole day's slots, from 0 or from 1."""
+    count = len(numbers)
+    return count in (24, 48, 96, 144, 288) and numbers[0] <= 1 and numbers[-1] - numbers[0] < count
+
+
+def _as_clock(text: str, numbered: Mapping[int, int]) -> str:
     if re.fullmatch(r"\d\d?:\d", text):  # hours and minutes from two columns
         return text.replace(":", ":0")
-    second = time_of_day(text)
+    second = numbered.get(int(text)) if text.isdigit() else time_of_day(text)
     if second is None:
         return text or "?"  # a date with its time left empty must not pass for midnight
     return f"{second // HOUR}:{second % HOUR // 60:02}:{second % 60:02}"

@@ -87,13 +87,16 @@ def step_among(gaps: Integers) -> int | None:
         return None
     lengths, counts = np.unique(gaps, return_counts=True)
     nearest = USUAL_STEPS[np.abs(lengths[:, None] / USUAL_STEPS - 1).argmin(axis=1)]
-    lengths = np.where(np.abs(lengths / nearest - 1) <= 2 * JITTER, nearest, lengths)
-    shares = pd.Series(counts / len(gaps)).groupby(lengths).sum()
-    commonest = int(shares.index[shares.argmax()])
-    common = [int(n) for n in shares.index[shares >= 0.1] if commonest % n == 0]
-    step = min(common, default=commonest)
-    if shares.max() < 0.5 and (exact := int(np.gcd.reduce(gaps))) >= 60:
+    is_jittered = (lengths % 60 != 0) & ((counts < len(gaps) / 2) | (len(gaps) < 10))
+    lengths = np.where(
+        is_jittered & (np.abs(lengths / nearest - 1) <= 2 * JITTER), nearest, lengths
+    )
+    lengths, merged = np.unique(lengths, return_inverse=True)
+    shares = np.bincount(merged, counts) / len(gaps)
+    if shares.max() <= 0.5 and (exact := int(np.gcd.reduce(gaps))) >= 120:
         return min(exact, DAY)  # sparse readings on a fine grid
+    commonest = lengths[shares.argmax()]
+    step = int(lengths[(shares >= 0.1) & (commonest % lengths == 0)].min(initial=commonest))
     return DAY if step % DAY == 0 else step
 
 
@@ -167,4 +170,4 @@ def _index(seconds: Integers) -> pd.DatetimeIndex:
 
 
 def _seconds(times: pd.DatetimeIndex) -> Integers:
-    return times.values.astype("M8[s]").astype(np.int64)
+    return times.to_numpy("M8[s]").astype(np.int64)
