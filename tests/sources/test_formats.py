@@ -121,6 +121,7 @@ def test_a_mark_that_could_be_decimal_or_thousands(file, refusal):
         ("", "is empty"),
         (HEADER, "no rows of data"),
         (ROWS, "no header"),
+        ("site,2024-03-01,2024-03-02,2024-03-03\nA,1,2,3\n", "transpose"),
         ("just some words\n", "not a table"),
         (TEXT.replace(",7", ",about 7"), "row 3, column 'flow' holds 'about 7'"),
         (TEXT.replace(",7", ",7,5"), "without the 3 fields"),

@@ -28,6 +28,12 @@ def test_sensors_join_by_id(file):
     assert "lacks 3 sensors" in " ".join(network.notes)
 
 
+def test_ids_saved_as_floats_still_join(file):
+    readings = file("site,time,n\n7.0,2024-03-01,1\n7.0,2024-03-02,2")
+    network = read(readings, sensors=pd.DataFrame({"id": [7], "name": "Elm"}))
+    assert network.sensors["name"].to_dict() == {"7": "Elm"}
+
+
 def test_weighted_edges(file):
     network = read(READINGS, edges=file("from,to,weight\n01,02,0.5\n01,01,1\n02,99,1"))
     assert (network.graph.nnz, network.graph[0, 1]) == (1, 0.5)

@@ -72,6 +72,9 @@ def test_order_of_rows_and_columns_means_nothing(melt):
         [f"{h:02}:00" for h in range(1, 25)],
         [f"{h % 24:02}:00" for h in range(1, 25)],
         [f"hour_{h}" for h in range(1, 25)],
+        [f"{h}-{h + 1}" for h in range(24)],
+        [f"{h:02}00" for h in range(1, 25)],
+        [f"vol_{h:02}_{m:02}" for h in range(24) for m in (0, 30)],
         [f"V{n:02}" for n in range(96)],
     ],
 )
@@ -124,10 +127,16 @@ def test_a_quantity_picks_each_site_s_column(file):
 
 
 def test_ids_are_found_under_any_name(file):
-    network = read(
-        file(LONG.replace("sensor", "mittari").replace("0970", "K1").replace("10,", "K2,"))
-    )
-    assert network.ids == ["K1", "K2"]
+    rows = [f"{site},2024-03-0{day},{day}" for site in ("K1", "K2") for day in (1, 2)]
+    assert read(file("\n".join(["mittari,aika,luku", *rows]))).ids == ["K1", "K2"]
+
+
+def test_a_remark_on_a_few_repeated_rows_is_not_taken_for_an_id(refusal):
+    times = pd.date_range("2024-03-01", periods=10, freq="h")
+    dry = pd.DataFrame({"time": times, "weather": "dry", "volume": range(10)})
+    table = pd.concat([dry, dry[:2].assign(weather="fog")])
+    assert "'weather' may name sensors" in refusal(table)
+    assert read(table, layout="wide").readings.shape == (10, 1)
 
 
 def test_a_row_key_is_not_a_sensor_id(file):

@@ -177,17 +177,12 @@ def _sheets(file: File) -> Iterator[Table]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with (
-            file.stream() as stream,
-            CalamineWorkbook.from_filelike(stream, load_merged_cells=False) as book,
-        ):
-            sheets = {
-                title: [
-                    [_text(cell) for cell in row]
-                    for row in book.get_sheet_by_name(title).to_python(skip_empty_area=False)
-                ]
-                for title in book.sheet_names
-            }
+        with file.stream() as stream, CalamineWorkbook.from_filelike(stream) as book:
+            sheets = {}
+            for title in book.sheet_names:
+                sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+                rows = sheet.to_python(skip_empty_area=False)
+                sheets[title] = [[_text(cell) for cell in row] for row in rows]
     except CalamineError as error:
         raise _unreadable(file, error) from None
     data = [title for title, rows in sheets.items() if _is_dated(rows)] or list(sheets)[:1]

@@ -161,10 +161,16 @@ def _sensor_column(table: Table, time: TimeColumns, columns: list[str]) -> list[
     times = time.texts(cells)
     labels = {c: Labels.of(cells[c]) for c in candidates}
     distinct = {c: len(joined([times, labels[c]], " ").texts) for c in candidates}
-    if not ranks and max(distinct.values()) < 1.1 * len(times.texts):
+    rows_per_time = max(distinct.values()) / len(times.texts)
+    if not ranks and rows_per_time < 1.02:
         identifiers = [c for c in candidates if headers.is_identifier(c)]
         is_lone = len(identifiers) == 1 and len(labels[identifiers[0]].texts) == 1
         return identifiers if is_lone else []
+    if not ranks and rows_per_time < 1.5:
+        raise RoadcastError(
+            f"Some times repeat in {table.name}, so {listing(candidates)} may name sensors; "
+            "give --sensor-column if so, or else --layout wide."
+        )
     best = [c for c in candidates if distinct[c] == max(distinct.values())]
     together = joined([labels[c] for c in candidates], " ")
     is_enough = len(joined([times, together], " ").texts) == distinct[best[0]]

@@ -28,6 +28,7 @@ _STAMP = re.compile(
     re.IGNORECASE,
 )
 _TIME_OF_DAY = re.compile(rf"{_CLOCK}(?: ?(?:-|–|to) ?{_CLOCK})?", re.IGNORECASE)  # noqa: RUF001
+_DUMMY_DATE = re.compile(r"^(1899-12-3[01]|1900-01-01)[ T]")  # databases put it before a time
 _SELF_EVIDENT = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %b %y")
 _FORMATS = {
     "day-first": (*_SELF_EVIDENT, "%d %m %Y", "%d %m %y"),
@@ -77,7 +78,7 @@ def date_part(date: str) -> str:
 
 def time_of_day(text: str) -> int | None:
     """The seconds since midnight of '07:15' or '7 PM', or of the start of '07:15-07:30'."""
-    parts = _TIME_OF_DAY.fullmatch(text.strip())
+    parts = _TIME_OF_DAY.fullmatch(_DUMMY_DATE.sub("", text.strip()))
     if parts is None or not re.search(r"(?i)[:h]\d|m\.?$", text):
         return None
     hour, minute, second, half = parts.groups()[:4]

@@ -1,5 +1,6 @@
 """A table before anything is known of its meaning, and how to find one in rows of text."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -104,6 +105,10 @@ class Table:
     def ids_in(self, column: pa.ChunkedArray) -> Labels:
         """A column of sensor ids. Delimited text may have guarded them against spreadsheets."""
         ids = Labels.of(column).map(tidy_id)
+        if all(re.fullmatch(r"\d+\.0|", text) for text in ids.texts):
+            ids = ids.map(
+                lambda text: text.removesuffix(".0")
+            )  # integers that were saved as floats
         return ids.map(unguard_formula) if self.separator else ids
 
     def row(self, position: int) -> str:
@@ -130,6 +135,8 @@ class Heading:
             raise RoadcastError(f"{source} has no rows of data; export it again.")
         widths = Counter(len(row) for row in body if any(map(has_date, row)))
         width = (widths or Counter(map(len, body))).most_common(1)[0][0]
+        if at is None and 2 * sum(map(has_date, body[0])) > max(width, 4):
+            raise RoadcastError(f"{source} has its times across the top; transpose it.")
         if at is None:
             return cls([f"column {n + 1}" for n in range(width)], 0, is_named=False)
 

@@ -15,6 +15,8 @@ from roadcast.sources.stamps import are_only_dates, date_part, has_date, is_stam
 from roadcast.sources.table import Table
 from roadcast.sources.wording import listing
 
+SLOTS_IN_A_DAY = (24, 48, 96, 144, 288)
+
 _TIME = vocabulary(
     "time timestamp tstamp stamp ts ds date datetime day epoch unix datum tag zeit uhrzeit fecha"
 )
@@ -28,7 +30,7 @@ _AFTERTHOUGHT = vocabulary(
 )
 _NUMBERED_SLOT = vocabulary("interval period slot")
 _QUALIFIERS = _START | _END | vocabulary("of day the local")
-_DATE_PARTS = (("year", "yr", "jahr"), ("month", "monat"), ("day", "tag"))
+_DATE_PARTS = (("year", "yr", "jahr"), ("month", "monat", "m"), ("day", "tag", "d"))
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,12 @@ class TimeColumns:
 
     @classmethod
     def find(cls, table: Table) -> Self:
-        columns = [c for c in table.columns if sensor_rank(c) is None]
-        written = [c for c in columns if not table.is_typed_number(c)]
-        dated = [c for c in written if table.mostly(c, has_date)]
-        dated = dated or [c for c in columns if _says(c, _TIME) and table.mostly(c, is_stamp)]
+        written = [c for c in table.columns if not table.is_typed_number(c)]
         clocks = [c for c in written if table.mostly(c, lambda t: time_of_day(t) is not None)]
+        dated = [c for c in written if c not in clocks and table.mostly(c, has_date)]
+        dated = [c for c in dated if sensor_rank(c) is None] or dated  # an id may be 10.1.12
+        columns = table.columns
+        dated = dated or [c for c in columns if _says(c, _TIME) and table.mostly(c, is_stamp)]
         stamped = [c for c in dated if not are_only_dates(table.sample(c))]
         if stamped:
             return cls([_the_axis(table, stamped)], [], dated + clocks)
@@ -109,13 +112,20 @@ def slot_columns(table: Table) -> dict[str, int]:
             timed[last] = DAY  # 00:15 ... 23:45, 00:00
         return timed
 
-    series: dict[str, dict[int, str]] = {}
+    series: dict[str, dict[str, list[int]]] = {}
     for column in table.columns:
-        if parts := re.fullmatch(r"(\D*)(\d{1,4})(\D*)", column):
-            series.setdefault(f"{parts[1]}#{parts[3]}", {})[int(parts[2])] = column
+        if numbers := [int(number) for number in re.findall(r"[0-9]+", column)]:
+            series.setdefault(re.sub(r"[0-9]+", "#", column), {})[column] = numbers
     for numbered in series.values():
-        if _number_a_day(numbers := sorted(numbered)):
-            return {c: (n - numbers[0]) * DAY // len(numbers) for n, c in numbered.items()}
+        if len(numbered) not in SLOTS_IN_A_DAY:
+            continue
+        step = DAY // len(numbered)
+        if _number_a_day(firsts := sorted(numbers[0] for numbers in numbered.values())):
+            return {c: (numbers[0] - firsts[0]) * step for c, numbers in numbered.items()}  # V00
+        clock = {c: n[:2] if len(n) > 1 else divmod(n[0], 100) for c, n in numbered.items()}
+        timed = {c: hour * HOUR + minute * 60 for c, (hour, minute) in clock.items()}  # vol_0715
+        if sorted(timed.values()) in ([*range(0, DAY, step)], [*range(step, DAY + 1, step)]):
+            return timed
     return {}
 
 
@@ -145,7 +155,7 @@ def _is_slot_number(header: str) -> bool:
 def _number_a_day(numbers: list[int]) -> bool:
     """Whether these count off a whole day's slots, from 0 or from 1."""
     count = len(numbers)
-    return count in (24, 48, 96, 144, 288) and numbers[0] <= 1 and numbers[-1] - numbers[0] < count
+    return count in SLOTS_IN_A_DAY and numbers in ([*range(count)], [*range(1, count + 1)])
 
 
 def _as_clock(text: str, numbered: Mapping[int, int]) -> str:
