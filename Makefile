@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/roadcast demo
 
 test: lint
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -12,6 +12,10 @@ WEAKEST_LINK = 0.1
 NEAREST_NEIGHBOURS = 8
 
 
+def without_links(sensors: int) -> Graph:
+    return from_weights(np.zeros(0, int), np.zeros(0, int), np.zeros(0), sensors)
+
+
 def from_weights(source: Positions, target: Positions, weight: Values, sensors: int) -> Graph:
     """Links as given, without self-links. A link given twice keeps its greater weight."""
     strongest_first = np.argsort(-weight, kind="stable")
@@ -47,7 +51,7 @@ def from_coordinates(latitude: Values, longitude: Values) -> Graph:
 
     located = np.flatnonzero(np.isfinite(latitude) & np.isfinite(longitude))
     if len(located) < 2:
-        return csr_array((len(latitude), len(latitude)), dtype=np.float32)
+        return without_links(len(latitude))
     north, east = np.radians(latitude[located]), np.radians(longitude[located])
     points = np.stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)])
     count = min(NEAREST_NEIGHBOURS + 1, len(located))

@@ -1,0 +1,1 @@
+"""Forecasts that need no training, for a learned model to correct."""

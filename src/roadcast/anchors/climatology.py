@@ -1,0 +1,197 @@
+"""Climatology: the usual value of each sensor at each time of the week."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from roadcast.anchors.levels import GROUPS, Level, group_of
+from roadcast.compiled import compiled
+from roadcast.network import Clock, Floats
+from roadcast.network.clock import Integers
+
+_EMPTY = 1e-4  # a cell with less weight than this holds only rounding error
+
+
+@dataclass(frozen=True)
+class Usual:
+    """A climatology read out along a run of slots. NaN for a sensor that it has never seen."""
+
+    mean: Floats  # (level, time, sensor)
+    spread: Floats  # (time, sensor): standard deviation at the main level
+    support: Floats  # (time, sensor): readings in the cell of the first level
+
+
+@dataclass(frozen=True)
+class _Day:
+    number: int
+    rows: slice
+    slot_of_day: Integers
+    groups: tuple[int, ...]  # at each level
+
+
+@dataclass(frozen=True)
+class Climatology:
+    """Running sums of readings in a chain of levels, each backing off to the one before it.
+
+    The first level backs off to the sensor's mean. Days are absorbed in order, so the same
+    sums serve a frozen anchor (`lookup`), one kept current (`follow`), and one that has never
+    seen the day that it describes (`left_out`).
+    """
+
+    clock: Clock
+    levels: tuple[Level, ...]
+    main: int  # the level that users see as "usual"
+    sums: tuple[Floats, ...]  # for each level: (group, slot of day, power 0 to 2, sensor)
+
+    @classmethod
+    def empty(cls, clock: Clock, levels: tuple[Level, ...], main: int, sensors: int) -> Self:
+        shapes = [(GROUPS[level.key], clock.slots_per_day, 3, sensors) for level in levels]
+        return cls(clock, levels, main, tuple(np.zeros(shape, np.float32) for shape in shapes))
+
+    def copy(self) -> Self:
+        return replace(self, sums=tuple(table.copy() for table in self.sums))
+
+    def lag(self, horizon: int) -> int:
+        """How many days old a day must be before it may shape a forecast's anchor.
+
+        The furthest target's cell, smoothing included, may hold only readings from before the
+        issue time, even on a day that a clock change has shortened.
+        """
+        reach = max(len(level.taps(self.clock.step)) // 2 for level in self.levels)
+        lost_hour = self.clock.slots_per_day // 24 if self.clock.follows_elapsed_time else 0
+        return -(-(horizon + reach + lost_hour) // self.clock.slots_per_day)
+
+    def absorb(self, readings: Floats, start: int) -> None:
+        """Add the days of (time, sensor) readings that begin at slot `start`."""
+        for day in self._days(range(start, start + len(readings))):
+            self._absorb(readings, day)
+
+    def lookup(self, slots: range) -> Usual:
+        """The usual values from what has been absorbed so far."""
+        usual = self._blank(len(slots))
+        for day in self._days(slots):
+            self._read(day, usual)
+        return usual
+
+    def follow(self, readings: Floats, start: int, slots: range, lag: int) -> Usual:
+        """The usual values, where each day also knows the `readings` from `lag` days before it.
+
+        `readings` begin with the first day not yet absorbed, and are absorbed along the way.
+        """
+        usual = self._blank(len(slots))
+        waiting = list(self._days(range(start, start + len(readings))))[::-1]
+        for day in self._days(slots):
+            while waiting and waiting[-1].number <= day.number - lag:
+                self._absorb(readings, waiting.pop())
+            self._read(day, usual)
+        return usual
+
+    def left_out(self, readings: Floats, start: int, lag: int) -> Usual:
+        """The usual values of the last `readings` absorbed, each day's without that day.
+
+        Time is bent into a ring: the days after a day count as the oldest of those before it.
+        Every day then has as much history, as recent, as the first day after training will.
+        """
+        ring, usual = self.copy(), self._blank(len(readings))
+        days = list(self._days(range(start, start + len(readings))))
+        held = [np.bincount(groups) for groups in zip(*(day.groups for day in days), strict=True)]
+        removed = 0
+        for position, day in enumerate(days):
+            for oldest in days[removed : position + lag]:
+                for level, table, count, group in zip(
+                    ring.levels, ring.sums, held, oldest.groups, strict=True
+                ):
+                    count[group] -= 1
+                    weight = -(level.decay ** count[group])
+                    _add(table[group], 1.0, weight, readings[oldest.rows], oldest.slot_of_day)
+            removed = position + lag
+            if position >= lag:
+                ring._absorb(readings, days[position - lag])
+                for count, group in zip(held, days[position - lag].groups, strict=True):
+                    count[group] += 1
+            ring._read(day, usual)
+        return usual
+
+    def _days(self, slots: range) -> Iterator[_Day]:
+        calendar = self.clock.calendar(slots)
+        groups = [group_of(level.key, calendar) for level in self.levels]
+        starts = np.unique(calendar.day, return_index=True)[1]
+        for first, stop in pairwise([*starts, len(slots)]):
+            rows, day_groups = slice(first, stop), tuple(int(group[first]) for group in groups)
+            yield _Day(int(calendar.day[first]), rows, calendar.slot_of_day[rows], day_groups)
+
+    def _blank(self, rows: int) -> Usual:
+        planes = np.empty((len(self.levels) + 2, rows, self.sums[0].shape[-1]), np.float32)
+        return Usual(planes[2:], planes[0], planes[1])
+
+    def _absorb(self, readings: Floats, day: _Day) -> None:
+        for level, table, group in zip(self.levels, self.sums, day.groups, strict=True):
+            _add(table[group], level.decay, 1.0, readings[day.rows], day.slot_of_day)
+
+    def _read(self, day: _Day, into: Usual) -> None:
+        count, total, squares = self.sums[0].sum((0, 1))
+        count[count < _EMPTY] = np.nan
+        mean = np.tile(total / count, (len(day.slot_of_day), 1))
+        variance = (squares / count - np.square(mean)).clip(0)
+        into.support[day.rows] = self.sums[0][day.groups[0], day.slot_of_day, 0]
+        for index, (level, group) in enumerate(zip(self.levels, day.groups, strict=True)):
+            cells, taps = self.sums[index][group], level.taps(self.clock.step)
+            _refine(mean, variance, cells, day.slot_of_day, taps, np.float32(level.shrinkage))
+            into.mean[index, day.rows] = mean
+            if index == self.main:
+                np.sqrt(variance, out=into.spread[day.rows])
+
+
+@compiled
+def _add(
+    cells: Floats, decay: float, weight: float, readings: Floats, slot_of_day: Integers
+) -> None:
+    if decay != 1:
+        flat = cells.reshape(-1)
+        for index in range(len(flat)):
+            # Without the floor, a long outage ends in subnormal numbers, which are very slow.
+            flat[index] = flat[index] * np.float32(decay) if abs(flat[index]) > 1e-20 else 0
+    for row in range(len(slot_of_day)):
+        cell = cells[slot_of_day[row]]
+        for sensor in range(readings.shape[1]):
+            missing = np.isnan(readings[row, sensor])
+            value = np.float32(0) if missing else readings[row, sensor]
+            share = np.float32(0 if missing else weight)
+            cell[0, sensor] += share
+            cell[1, sensor] += share * value
+            cell[2, sensor] += share * value * value
+
+
+@compiled
+def _refine(
+    mean: Floats,
+    variance: Floats,
+    cells: Floats,
+    slot_of_day: Integers,
+    taps: Floats,
+    shrinkage: np.float32,
+) -> None:
+    """Move the coarser level's mean and variance, in place, toward this level's cells."""
+    sensors, reach = mean.shape[1], len(taps) // 2
+    by_slot = cells.reshape(len(cells), -1)
+    pooled = np.empty(3 * sensors, np.float32)
+    counts, totals, squares = pooled[:sensors], pooled[sensors:], pooled[2 * sensors :]
+    for row in range(len(slot_of_day)):
+        slot = slot_of_day[row]
+        pooled[:] = 0
+        for neighbour in range(max(slot - reach, 0), min(slot + reach + 1, len(cells))):
+            tap, cell = taps[neighbour - slot + reach], by_slot[neighbour]
+            for index in range(len(pooled)):
+                pooled[index] += tap * cell[index]
+        means, variances = mean[row], variance[row]
+        for sensor in range(sensors):
+            count = counts[sensor]
+            own_mean = totals[sensor] / count
+            own_variance = max(squares[sensor] / count - own_mean * own_mean, np.float32(0))
+            trust = count / (count + shrinkage)
+            if count > _EMPTY:
+                means[sensor] += trust * (own_mean - means[sensor])
+                variances[sensor] += trust * (own_variance - variances[sensor])

@@ -1,0 +1,59 @@
+"""Small networks and batches that tests share."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import torch
+
+from roadcast.forecasting.memory import Memory
+from roadcast.models.base import Setup
+from roadcast.models.registry import configure, model_type
+from roadcast.network import Clock, Measure, Network
+from roadcast.sources.simulator import simulate
+from roadcast.training.windows import Scale, Windows
+
+MONDAY = "2024-01-08"
+
+
+def small_network(sensors=5, days=7, step_minutes=30, **options):
+    return simulate(sensors, days, step_minutes, **options)
+
+
+def network_of(readings, step=3600, start=MONDAY, unit=None, **clock):
+    readings = np.asarray(readings, np.float32).reshape(len(readings), -1)
+    clock = Clock(step, **clock)
+    sensors = pd.DataFrame(index=pd.Index([f"s{i}" for i in range(readings.shape[1])]))
+    return Network(readings, clock.slot(start), clock, sensors, Measure.parse(unit=unit))
+
+
+def edited(network, where, value):
+    """A copy with `readings[where] = value`."""
+    readings = network.readings.copy()
+    readings[where] = value
+    return replace(network, readings=readings)
+
+
+def untrained(name, network=None, track="window", seed=0, **settings):
+    """A freshly built model, and the windows of its training history."""
+    network = small_network() if network is None else network
+    kind, config = model_type(name), configure(name, "standard", settings)
+    inputs = kind.inputs(config, track)
+    memory = Memory.blank(network, inputs, 12, "zeros")
+    history, _ = memory.training_history(network, network.stop, track == "open", inputs.leave_out)
+    scale, per_day = Scale.of(history.readings), network.clock.slots_per_day
+    torch.manual_seed(seed)
+    model = kind(config, Setup(len(network.sensors), 12, per_day, network.graph, scale, track))
+    model.prepare(history)
+    return model.eval(), Windows(history, inputs, 12, scale, torch.device("cpu"))
+
+
+def some_issues(network=None, count=4):
+    network = small_network() if network is None else network
+    return torch.linspace(network.start + 12, network.stop - 13, count, dtype=torch.float64).long()
+
+
+def assert_same_forecasts(first, second, tolerance=1e-3):
+    pd.testing.assert_frame_equal(
+        first.reset_index(drop=True), second.reset_index(drop=True), rtol=0, atol=tolerance
+    )
