@@ -1,0 +1,47 @@
+"""anchornet's options. The defaults are `--effort standard`."""
+
+from dataclasses import dataclass
+
+from roadcast.models.base import Settings
+
+
+@dataclass(frozen=True)
+class AnchorNetConfig:
+    width: int = 64
+    blocks: int = 3
+    members: int = 1  # networks trained side by side, whose forecasts are averaged
+    embedding: int = 32  # per sensor
+    rank: int = 16  # of the learned adjacency
+
+    # Work is counted in tokens, one for each window and sensor, on a network of 200 sensors.
+    million_tokens: float = 12.0
+    batch_tokens: int = 2000
+    epochs: float = 6.0  # the most, whatever the tokens: a short history is soon memorised
+
+    rate: float = 0.006
+    matrix_rate: float = 0.01
+    weight_decay: float = 0.08
+    dropout: float = 0.0  # of the blocks' hidden channels
+    embedding_dropout: float = 0.2
+    calendar_dropout: float = 0.3
+    jitter: float = 0.8  # of the anchors' level, in spreads
+    corrupted: float = 0.4  # the share of windows with lost or noisy readings
+    dark: float = 0.02  # the share of sensors with no reading in the window
+    forgetful: float = 0.05  # the share of windows with no history before the last 12 steps
+
+    s_work: float = 3.5
+    s_week: float = 5.0
+    s_recent: float = 10.0
+    l_work: float = 40.0
+    l_week: float = 8.0
+    l_recent: float = 1.5
+    k_week: float = 1.0
+    k_recent: float = 1.0
+    extra: int = 0
+
+
+EFFORTS: Settings = {
+    "quick": {"million_tokens": 4.0, "epochs": 3.0},
+    "standard": {},
+    "best": {"width": 128, "blocks": 5, "members": 3, "million_tokens": 25.0},
+}

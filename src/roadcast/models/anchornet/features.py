@@ -1,0 +1,100 @@
+"""One token for each window and sensor: its recent readings, set against its anchors.
+
+Spans are counted in steps and smoothing in minutes, so the same features serve any step length.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from roadcast.anchors.levels import Level
+from roadcast.models.base import Setup, Track
+from roadcast.scoring.splits import WINDOW
+from roadcast.training.batch import Batch
+from roadcast.training.windows import Inputs
+
+WORKING, WEEKLY, RECENT = 1, 2, 3
+DRIFT_EDGES = (WINDOW, 18, 24, 36, 72, 144, 264, 276, 288)
+RATIO_SPANS = (1, 3, 6, 12, 24)
+HARMONICS = 8
+CALENDAR_FEATURES = 2 * HARMONICS + 7 + 2
+MAGNIFY = 3.0  # differences are small beside standard scores
+
+
+def inputs_for(c: Any, track: Track) -> Inputs:
+    LEVELS = (
+        Level("any"),
+        Level("working", c.s_work, 1.0, c.l_work),
+        Level("holiday", c.s_week, c.k_week, c.l_week),
+        Level("working", c.s_recent, c.k_recent, c.l_recent),
+    ) + (
+        (Level("weekday", 0, 0.05, 0.25),)
+        if c.extra == 1
+        else (Level("any", 0, 0.05, 0.25),)
+        if c.extra == 2
+        else ()
+    )
+    if track == "window":
+        return Inputs(LEVELS[:RECENT], WEEKLY, leave_out=True)
+    return Inputs(LEVELS, WEEKLY, 2 * WINDOW, DRIFT_EDGES, leave_out=True)
+
+
+@dataclass(frozen=True)
+class Tokens:
+    features: Tensor  # (feature, window, sensor)
+    calendar: Tensor  # (feature, window)
+    last: Tensor  # (1, window, sensor): persistence, carried along the usual pattern over a gap
+    usual: Tensor  # (step, window, sensor)
+
+
+def feature_count(inputs: Inputs, horizon: int) -> int:
+    other_anchors = (len(inputs.levels) - 2) * (horizon + 4) + len(inputs.drift_edges[1:])
+    spreads = len(range(0, horizon, 4)) + 1
+    return inputs.steps + 2 * WINDOW + horizon + other_anchors + spreads + len(RATIO_SPANS) + 5
+
+
+def tokenise(batch: Batch, setup: Setup) -> Tokens:
+    past, future, observed = batch.past, batch.future, batch.observed
+
+    # Where a sensor has never been seen at this time of day, its last reading is the anchor.
+    warm = (torch.minimum(past.support[:1], future.support[-1:]) > 0.5).float()
+    flat = (1 - warm) * batch.persistence()
+    usual_past = torch.addcmul(flat, past.usual, warm)
+    usual_future = torch.addcmul(flat, future.usual, warm)
+
+    departure = (batch.readings - usual_past).mul_(observed)
+    now = usual_past[-1:]
+    last = now + batch.latest(departure)[0]
+    anchors = [batch.drift, future.spread[::4], past.spread[-1:]]
+    for level in {*range(WORKING, len(past.levels))} - {WEEKLY}:
+        anchors += [future.levels[level] - future.usual]
+        anchors += [past.levels[level, -10::3] - past.usual[-10::3]]
+
+    # Counts depart from the usual in proportion to it, as on a holiday that no calendar names.
+    expected = (usual_past - setup.scale.zero).mul_(observed)
+    ratios = [departure[-n:].sum(0) / (expected[-n:].sum(0).abs() + 0.1 * n) for n in RATIO_SPANS]
+
+    differences = [
+        departure,
+        usual_past[-WINDOW:] + departure[-WINDOW:] - last,
+        usual_future - now,
+        torch.cat(anchors).mul_(warm),
+        (1.5 * torch.stack(ratios)).clamp_(-1.5, 1.5),
+        departure.diff(dim=0).abs_().mean(0, keepdim=True),
+    ]
+    states = [now, last, 1 - warm, 1 - observed[-WINDOW:], 1 - observed.mean(0, keepdim=True)]
+    features = torch.cat(differences + states)
+    features[: sum(map(len, differences))] *= MAGNIFY
+    return Tokens(features, _calendar(batch, setup.slots_per_day), last, usual_future)
+
+
+def _calendar(batch: Batch, slots_per_day: int) -> Tensor:
+    past, device = batch.past, batch.readings.device
+    turns = torch.arange(1, HARMONICS + 1, device=device)[:, None] * past.slot_of_day[-1]
+    angles = turns * (2 * math.pi / slots_per_day)
+    weekday = torch.arange(7, device=device)[:, None] == past.weekday[-1]
+    holidays = past.holiday[-1:], batch.future.holiday[-1:]
+    return torch.cat([angles.sin(), angles.cos(), weekday, *holidays])

@@ -1,0 +1,114 @@
+"""anchornet: a gate between persistence and climatology, plus a learned correction."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from roadcast.models.anchornet.augment import augment, without_climatology
+from roadcast.models.anchornet.config import EFFORTS, AnchorNetConfig
+from roadcast.models.anchornet.features import WEEKLY, feature_count, inputs_for, tokenise
+from roadcast.models.anchornet.mixing import Neighbourhood
+from roadcast.models.anchornet.network import Corrector
+from roadcast.models.base import Model, Setup, Track
+from roadcast.training.batch import Batch, Prediction, Targets
+from roadcast.training.recipe import Optimiser, Stage
+from roadcast.training.windows import History, Inputs
+
+REFERENCE_SENSORS = 200
+FEWEST_STEPS_PER_MILLION = 100
+ANONYMOUS_EVERY = 25  # steps; on those the network practises on sensors as if they were new
+INTERVAL_WEIGHT = 0.3
+
+
+class AnchorNet(Model[AnchorNetConfig]):
+    """The default model. docs/anchornet.md gives the reason for each ingredient."""
+
+    config_type = AnchorNetConfig
+    efforts = EFFORTS
+    benchmark_track = "open"
+    screens_benchmarks = True
+
+    def __init__(self, config: AnchorNetConfig, setup: Setup) -> None:
+        super().__init__(config, setup)
+        features = feature_count(inputs_for(config, setup.track), setup.horizon)
+        members = (Corrector(config, setup, features) for _ in range(config.members))
+        self.members = nn.ModuleList(members)
+        self.around = Neighbourhood(setup)
+
+    @classmethod
+    def inputs(cls, config: AnchorNetConfig, track: Track) -> Inputs:
+        return inputs_for(config, track)
+
+    def prepare(self, training: History) -> None:
+        self.around.measure(torch.from_numpy(training.readings - training.usual.mean[WEEKLY]))
+
+    def forward(self, batch: Batch) -> Prediction:
+        return _mean(self._each(batch, self.around))
+
+    def forward_new(self, batch: Batch) -> Prediction:
+        return _mean(self._each(batch, None))
+
+    def recipe(self, windows: int) -> list[Stage]:
+        config, sensors = self.config, self.setup.sensors
+        # A larger network gets as many steps, each of more tokens.
+        growth = math.sqrt(max(sensors / REFERENCE_SENSORS, 1))
+        epochs = min(growth * config.million_tokens * 1e6 / (windows * sensors), config.epochs)
+        # A short history gets smaller batches, or it would have too few steps to learn in.
+        affordable = max(epochs * windows / (FEWEST_STEPS_PER_MILLION * config.million_tokens), 4)
+        size = max(round(min(growth * config.batch_tokens / sensors, affordable)), 1)
+        weights = self.named_parameters()
+        optimiser = Optimiser(
+            config.rate,
+            config.weight_decay,
+            decoupled=True,
+            betas=(0.9, 0.99),
+            clip=1.0,
+            matrices=[p for name, p in weights if ".blocks." in name and name.endswith("weight")],
+            matrix_rate=config.matrix_rate,
+            schedule="linear",
+        )
+        stage = Stage(
+            "training",
+            list(self.parameters()),
+            [self._loss] * (ANONYMOUS_EVERY - 1) + [self._anonymous_loss],
+            optimiser,
+            size,
+            epochs,
+            checks=8,
+            average=True,
+            augment=lambda batch: augment(batch, config),
+            low_precision=True,
+        )
+        return [stage]
+
+    def _each(self, batch: Batch, around: Neighbourhood | None) -> list[Prediction]:
+        tokens = tokenise(batch, self.setup)
+        return [member(tokens, around) for member in self.members]
+
+    def _loss(self, batch: Batch, targets: Targets) -> Tensor:
+        return _loss(self._each(batch, self.around), targets)
+
+    def _anonymous_loss(self, batch: Batch, targets: Targets) -> Tensor:
+        return _loss(self._each(without_climatology(batch, 0.4), None), targets)
+
+
+def _loss(predictions: list[Prediction], targets: Targets) -> Tensor:
+    """Each member's MAE, plus the pinball loss of its 10% and 90% points."""
+    losses = []
+    for prediction in predictions:
+        assert prediction.reach is not None
+        error = targets.values - prediction.forecast
+        # Detached, so that the interval follows the forecast and never pulls on it.
+        beyond = torch.stack([-error, error]).detach() - prediction.reach
+        pinball = torch.add(beyond.relu(), prediction.reach, alpha=0.1).sum(0)
+        losses.append(targets.mean(torch.add(error.abs(), pinball, alpha=INTERVAL_WEIGHT)))
+    return torch.stack(losses).mean()
+
+
+def _mean(predictions: list[Prediction]) -> Prediction:
+    if len(predictions) == 1:
+        return predictions[0]
+    reaches = [each.reach for each in predictions if each.reach is not None]
+    forecasts = [each.forecast for each in predictions]
+    return Prediction(torch.stack(forecasts).mean(0), torch.stack(reaches).mean(0))

@@ -1,0 +1,61 @@
+"""The learned correction: residual blocks that mix across sensors, then within each token."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import dropout, softplus
+
+from roadcast.models.anchornet.config import AnchorNetConfig
+from roadcast.models.anchornet.features import CALENDAR_FEATURES, Tokens
+from roadcast.models.anchornet.mixing import Mixer, Neighbourhood
+from roadcast.models.base import Setup
+from roadcast.models.layers import Dense
+from roadcast.training.batch import Prediction
+
+
+class Block(nn.Module):
+    """No normalisation: on validation data it gained nothing, and it is slow on a CPU."""
+
+    def __init__(self, config: AnchorNetConfig, sensors: int) -> None:
+        super().__init__()
+        self.mix = Mixer(config.width, config.rank, sensors)
+        self.expand = Dense(config.width, 2 * config.width, bias=False)
+        self.contract = Dense(2 * config.width, config.width, bias=False)
+        self.dropout = config.dropout
+
+    def forward(self, hidden: Tensor, around: Neighbourhood | None) -> Tensor:
+        if around is not None:
+            hidden = self.mix(hidden, around)
+        inner = dropout(self.expand(hidden.flatten(1)).relu_(), self.dropout, self.training)
+        return self.contract(inner, onto=hidden).view_as(hidden)  # type: ignore[no-any-return]
+
+
+class Corrector(nn.Module):
+    def __init__(self, config: AnchorNetConfig, setup: Setup, features: int) -> None:
+        super().__init__()
+        self.config = config
+        self.sensor_embedding = nn.Parameter(0.1 * torch.randn(setup.sensors, config.embedding))
+        self.read = Dense(features, config.width, bias=False)
+        self.place = Dense(config.embedding, config.width, bias=False)
+        self.time = Dense(CALENDAR_FEATURES, config.width)
+        self.blocks = nn.ModuleList(Block(config, setup.sensors) for _ in range(config.blocks))
+        self.head = Dense(config.width, 4 * setup.horizon, bias=False)
+        nn.init.zeros_(self.head.weight)
+        self.gate = nn.Parameter(torch.linspace(1, -1, setup.horizon)[:, None, None])
+
+    def forward(self, tokens: Tokens, around: Neighbourhood | None) -> Prediction:
+        """Without a neighbourhood, the sensors are anonymous and each is forecast alone."""
+        calendar = tokens.calendar
+        if self.training:  # a date and time would otherwise identify a window to memorise
+            calendar = calendar * (torch.rand_like(calendar[:1]) >= self.config.calendar_dropout)
+        context = self.time(calendar)[..., None]
+        if around is None:
+            context = context.expand(-1, -1, tokens.features.shape[-1])
+        else:
+            identity = dropout(self.sensor_embedding, self.config.embedding_dropout, self.training)
+            context = context + self.place(identity.T)[:, None]
+        hidden = self.read(tokens.features, onto=context)
+        for block in self.blocks:
+            hidden = block(hidden, around)
+        gate, residual, reach = self.head(hidden).float().unflatten(0, (4, -1)).split([1, 1, 2])
+        anchor = torch.lerp(tokens.usual, tokens.last, (gate.squeeze(0) + self.gate).sigmoid())
+        return Prediction(anchor + residual.squeeze(0), softplus(reach - 1))

@@ -1,0 +1,101 @@
+"""What a model is given and what it returns.
+
+Tensors are laid out (step, window, sensor), like the readings that they are gathered from, and
+hold standard scores. Targets travel apart from the batch, so no forward pass can see them.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from typing import Self
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Known:
+    """What is known of a run of steps without observing them."""
+
+    levels: Tensor  # (level, step, window, sensor): the climatology, coarsest first
+    main: int  # the level that is the usual value
+    spread: Tensor  # (step, window, sensor)
+    support: Tensor  # (step, window, sensor)
+    slot_of_day: Tensor  # (step, window), integer
+    weekday: Tensor  # (step, window), integer; Monday is 0
+    holiday: Tensor  # (step, window), 0 or 1
+
+    @property
+    def usual(self) -> Tensor:
+        return self.levels[self.main]
+
+    def map(self, change: Callable[[Tensor, int], Tensor]) -> Self:
+        """Apply `change(tensor, its step axis)` to every tensor."""
+        names = (entry.name for entry in fields(self) if entry.name != "main")
+        changed = {name: change(getattr(self, name), int(name == "levels")) for name in names}
+        return replace(self, **changed)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Everything that may be known at each window's issue time."""
+
+    readings: Tensor  # (step, window, sensor), ending at the issue time; 0 where not observed
+    observed: Tensor  # (step, window, sensor), 0 or 1
+    past: Known
+    future: Known
+    last_seen: Tensor  # (1, window, sensor): the last reading before the window, else NaN
+    drift: Tensor  # (span, window, sensor): mean departure from usual before the window
+    cached: Tensor | None = None  # (window, ...): a model's own costly function of the readings
+
+    def latest(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        """`values` at the last observed step, and whether there is one: (1, window, sensor)."""
+        order = torch.arange(1, len(values) + 1, device=values.device, dtype=values.dtype)
+        rank = (self.observed * order[:, None, None]).amax(0, keepdim=True)
+        return values.gather(0, (rank - 1).clamp(min=0).long()), rank > 0
+
+    def persistence(self) -> Tensor:
+        """The last value observed, or the usual one if none ever was: (1, window, sensor)."""
+        latest, seen = self.latest(self.readings)
+        before = torch.where(self.last_seen.isnan(), self.past.usual[-1:], self.last_seen)
+        return torch.where(seen, latest, before)
+
+    def with_readings(self, readings: Tensor, observed: Tensor) -> Self:
+        return replace(self, readings=readings * observed, observed=observed, cached=None)
+
+    def windows(self, chosen: slice) -> Self:
+        def take(tensor: Tensor, step_axis: int = 0) -> Tensor:
+            return tensor[(slice(None),) * (step_axis + 1) + (chosen,)]
+
+        return type(self)(
+            take(self.readings),
+            take(self.observed),
+            self.past.map(take),
+            self.future.map(take),
+            take(self.last_seen),
+            take(self.drift),
+            None if self.cached is None else self.cached[chosen],
+        )
+
+
+@dataclass(frozen=True)
+class Targets:
+    values: Tensor  # (step, window, sensor); 0 where not observed
+    observed: Tensor  # (step, window, sensor), 0 or 1
+
+    def mean(self, errors: Tensor) -> Tensor:
+        """The mean of (step, window, sensor) errors over the observed cells."""
+        return (errors * self.observed).sum() / self.observed.sum().clamp(min=1)
+
+    def mae(self, forecast: Tensor) -> Tensor:
+        return self.mean((forecast - self.values).abs())
+
+    def windows(self, chosen: slice) -> Self:
+        return type(self)(self.values[:, chosen], self.observed[:, chosen])
+
+
+@dataclass(frozen=True)
+class Prediction:
+    forecast: Tensor  # (step, window, sensor)
+    reach: Tensor | None = None  # (2, step, window, sensor): down to the 10%, up to the 90% point
+    candidates: dict[str, Tensor] = field(default_factory=dict)  # other forecasts, by name
+    gates: dict[str, Tensor] = field(default_factory=dict)  # unitless; broadcast over steps

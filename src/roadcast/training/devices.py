@@ -1,0 +1,72 @@
+"""Where training runs: one device, or one in each of the processes that torchrun started."""
+
+import os
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor, distributed
+
+from roadcast.errors import RoadcastError
+
+
+def choose_device(name: str | None) -> torch.device:
+    """The named device; by default this process's GPU if there is one, else the CPU."""
+    if name in (None, "auto"):
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    kind, _, index = str(name).partition(":")
+    if kind == "cpu":
+        return torch.device("cpu")
+    if kind != "cuda" or not (index or "0").isdecimal():
+        raise RoadcastError(f"Unknown device {name!r}; use cpu, cuda or cuda:N.")
+    number = int(index or os.environ.get("LOCAL_RANK", "0"))
+    if number >= torch.cuda.device_count():
+        raise RoadcastError(f"This machine has no GPU cuda:{number}; use --device cpu.")
+    torch.cuda.set_device(number)
+    return torch.device("cuda", number)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether bfloat16 products run in hardware. Emulated, they are slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+@dataclass(frozen=True)
+class Team:
+    """The processes that share a job. A process on its own is a team of one."""
+
+    rank: int = 0
+    size: int = 1
+
+    @classmethod
+    def launched(cls) -> Self:
+        """Join the processes that torchrun started, if it started this one."""
+        if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "RANK" not in os.environ:
+            return cls()
+        if not distributed.is_initialized():
+            distributed.init_process_group()
+        return cls(distributed.get_rank(), distributed.get_world_size())
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    @property
+    def share(self) -> slice:
+        """This process's part of any list."""
+        return slice(self.rank, None, self.size)
+
+    def add_up(self, tensors: list[Tensor]) -> list[Tensor]:
+        """Each tensor summed over the team, in one exchange."""
+        if self.size == 1:
+            return tensors
+        flat = torch.cat([tensor.flatten() for tensor in tensors])
+        distributed.all_reduce(flat)
+        parts = flat.split([tensor.numel() for tensor in tensors])
+        return [part.view(tensor.shape) for part, tensor in zip(parts, tensors, strict=True)]
+
+    def wait(self) -> None:
+        if self.size > 1:
+            self.add_up([torch.zeros(1)])

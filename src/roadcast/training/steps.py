@@ -1,0 +1,67 @@
+"""One training step: gather, augment, differentiate, update. On a GPU, replayed as one graph."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from roadcast.training.devices import Team, has_bfloat16
+from roadcast.training.optimisers import Updater
+from roadcast.training.recipe import Loss, Stage
+from roadcast.training.windows import Windows
+
+
+class Stepper:
+    """Takes a stage's steps. `loss_total` accumulates on the device until it is read."""
+
+    def __init__(self, stage: Stage, windows: Windows, first: Tensor, team: Team) -> None:
+        """`first` is any batch of issue slots; all later ones must be the same size."""
+        self._stage, self._windows, self._team = stage, windows, team
+        self._low_precision = stage.low_precision and has_bfloat16(windows.device)
+        self.updater = Updater(stage, torch.bfloat16 if self._low_precision else torch.float32)
+        self.loss_total = torch.zeros((), device=windows.device)
+        self._issues = first.clone()
+        steps: dict[Loss, Callable[[], None]] = {x: partial(self._step, x) for x in stage.losses}
+        if windows.device.type == "cuda" and team.size == 1:
+            steps = {loss: self._captured(step) for loss, step in steps.items()}
+        self._steps = [steps[loss] for loss in stage.losses]
+
+    def __call__(self, number: int, issues: Tensor) -> None:
+        self._issues.copy_(issues)
+        self._steps[number % len(self._steps)]()
+
+    def _step(self, loss_of: Loss) -> None:
+        batch, targets = self._windows.batch(self._issues), self._windows.targets(self._issues)
+        if self._stage.augment is not None:
+            batch = self._stage.augment(batch)
+        weight: Tensor | float = 1.0
+        if self._team.size > 1:
+            # Every process draws the whole batch alike and keeps its share. Weighted by that
+            # share's observed cells, the summed gradient is the one a single process computes.
+            cells = targets.observed.sum().clamp(min=1)
+            batch, targets = batch.windows(self._team.share), targets.windows(self._team.share)
+            weight = targets.observed.sum() / cells
+        with torch.autocast(
+            self._windows.device.type, torch.bfloat16, self._low_precision, cache_enabled=False
+        ):
+            loss = loss_of(batch, targets) * weight
+        gradients = torch.autograd.grad(loss, self.updater.parameters, materialize_grads=True)
+        total, *summed = self._team.add_up([loss.detach(), *gradients])
+        self.updater.step(summed)
+        self.loss_total += total
+
+    def _captured(self, step: Callable[[], None]) -> Callable[[], None]:
+        state = [*self.updater.state(), self.loss_total]
+        before = [tensor.clone() for tensor in state]
+        side = torch.cuda.Stream()
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):  # libraries must allocate their workspaces before capture
+            step()
+            step()
+        torch.cuda.current_stream().wait_stream(side)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, stream=side):
+            step()
+        torch._foreach_copy_(state, before)
+        return graph.replay

@@ -1,0 +1,153 @@
+"""A stretch of history resident on a device, from which windows are gathered by index."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from roadcast.anchors.climatology import Usual
+from roadcast.anchors.levels import Level
+from roadcast.network import Calendar, Floats
+from roadcast.scoring.splits import WINDOW
+from roadcast.training.batch import Batch, Known, Targets
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a model asks to see."""
+
+    levels: tuple[Level, ...]
+    main: int  # the level that is the usual value
+    steps: int = WINDOW
+    drift_edges: tuple[int, ...] = ()  # steps before the issue time that bound each drift span
+    leave_out: bool = False  # whether a training day is left out of its own anchor
+
+    @property
+    def lookback(self) -> int:
+        """How many rows a window reads, the issue time's included."""
+        return max((self.steps, *self.drift_edges)) + 1
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The training readings' mean and standard deviation, shared by all sensors."""
+
+    mean: float
+    deviation: float
+
+    @classmethod
+    def of(cls, readings: Floats) -> Self:
+        seen = readings[~np.isnan(readings)]
+        mean = float(seen.mean(dtype=np.float64))
+        return cls(mean, float(np.sqrt(np.square(seen - mean).mean(dtype=np.float64))) or 1.0)
+
+    @property
+    def zero(self) -> float:
+        """The standard score of a reading of 0."""
+        return -self.mean / self.deviation
+
+
+@dataclass(frozen=True)
+class History:
+    """Trusted readings in real units, beside the anchors as they stood at each time."""
+
+    start: int
+    readings: Floats  # (time, sensor)
+    last_seen: Floats | None  # (time, sensor); None where only the window may be consulted
+    usual: Usual
+    calendar: Calendar
+
+    def sensors(self, chosen: slice) -> Self:
+        usual = Usual(*(plane[..., chosen] for plane in vars(self.usual).values()))
+        last_seen = None if self.last_seen is None else self.last_seen[:, chosen]
+        return type(self)(self.start, self.readings[:, chosen], last_seen, usual, self.calendar)
+
+
+class Windows:
+    """Gathers the batch and targets of any issue slots that the history surrounds."""
+
+    def __init__(
+        self, history: History, inputs: Inputs, horizon: int, scale: Scale, device: torch.device
+    ) -> None:
+        def resident(values: Floats, centre: float = scale.mean) -> Tensor:
+            return torch.from_numpy(values).to(device).sub(centre).div_(scale.deviation)
+
+        self.start, self.inputs, self.device = history.start, inputs, device
+        self.readings = resident(history.readings)
+        self.cached: Tensor | None = None  # (time, ...): see `Batch.cached`
+        self._last_seen = None if history.last_seen is None else resident(history.last_seen)
+        self._levels = resident(history.usual.mean).nan_to_num_()
+        self._spread = resident(history.usual.spread, 0).nan_to_num_()
+        self._support = torch.from_numpy(history.usual.support).to(device, copy=True)
+        calendar = history.calendar
+        self._calendar = torch.as_tensor(
+            np.stack([calendar.slot_of_day, calendar.weekday, calendar.holiday]), device=device
+        )
+        self._offsets = torch.arange(1 - inputs.steps, horizon + 1, device=device)[:, None]
+        self._edges = torch.tensor(inputs.drift_edges, dtype=torch.long, device=device)[:, None]
+        if inputs.drift_edges:
+            departure = self.readings - self._levels[inputs.main]
+            self._departures_seen = _running_total((departure == departure).int())
+            # Double precision, so that a span's mean is the same wherever the history starts.
+            self._departure_total = _running_total(departure.nan_to_num_().double())
+
+    @property
+    def sensors(self) -> int:
+        return self.readings.shape[1]
+
+    def batch(self, issues: Tensor) -> Batch:
+        now, steps = issues - self.start, self.inputs.steps
+        rows = now + self._offsets
+        slot_of_day, weekday, holiday = self._calendar[:, rows]
+        known = Known(
+            _gather(self._levels, rows, axis=1),
+            self.inputs.main,
+            _gather(self._spread, rows),
+            _gather(self._support, rows),
+            slot_of_day,
+            weekday,
+            holiday,
+        )
+        readings, observed = _masked(_gather(self.readings, rows[:steps]))
+        if self._last_seen is None:
+            last_seen = torch.full_like(readings[:1], torch.nan)
+        else:
+            last_seen = _gather(self._last_seen, rows[:1] - 1)
+        return Batch(
+            readings,
+            observed,
+            known.map(lambda tensor, axis: tensor.narrow(axis, 0, steps)),
+            known.map(lambda tensor, axis: tensor.narrow(axis, steps, len(rows) - steps)),
+            last_seen,
+            self._drift(now) if self.inputs.drift_edges else readings[:0],
+            None if self.cached is None else self.cached[now],
+        )
+
+    def targets(self, issues: Tensor) -> Targets:
+        rows = issues - self.start + self._offsets[self.inputs.steps :]
+        return Targets(*_masked(_gather(self.readings, rows)))
+
+    def _drift(self, now: Tensor) -> Tensor:
+        rows = now - self._edges
+        total, seen = _gather(self._departure_total, rows), _gather(self._departures_seen, rows)
+        return (total[:-1] - total[1:]).float() / (seen[:-1] - seen[1:]).clamp(min=1)
+
+
+def _gather(plane: Tensor, rows: Tensor, axis: int = 0) -> Tensor:
+    return torch.unflatten(plane.index_select(axis, rows.flatten()), axis, rows.shape)
+
+
+def _masked(values: Tensor) -> tuple[Tensor, Tensor]:
+    return values.nan_to_num(), torch.eq(values, values, out=torch.empty_like(values))
+
+
+def _running_total(plane: Tensor) -> Tensor:
+    """The cumulative sum down the rows, in place."""
+    if plane.is_cuda or plane.shape[1] < 128:
+        return plane.cumsum_(0)
+    rows = plane.numpy()  # whole rows at a time: `cumsum` walks each column, missing the cache
+    for row in range(1, len(rows)):
+        rows[row] += rows[row - 1]
+    return plane

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+import torch
+
+import roadcast
+from roadcast.models import layers
+from roadcast.models.layers import Propagate, row_normalised
+from support import edited, small_network, some_issues, untrained
+
+
+def test_it_beats_both_baselines_with_honest_intervals(fitted, freeway):
+    evaluation = roadcast.evaluate(fitted, freeway)
+    assert all(each.overall.difference < 0 for each in evaluation.versus.values())
+    assert 0.72 < evaluation.intervals["coverage"].value < 0.88
+
+
+def test_a_dark_sensor_says_so_and_its_interval_widens(fitted, freeway):
+    def one_sensor(missing):
+        table = fitted.forecast(edited(freeway, np.s_[len(freeway) - missing :, 1], np.nan))
+        return table[table["sensor"] == freeway.ids[1]]
+
+    live, stale, dark = map(one_sensor, (0, 2, 96))
+    assert [x["basis"].iloc[0] for x in (live, stale, dark)] == ["live", "stale", "usual"]
+    assert dark["health"].iloc[0] == "silent"
+    assert (dark["upper"] - dark["lower"]).mean() > (live["upper"] - live["lower"]).mean()
+
+
+@pytest.mark.parametrize("step_minutes", [1, 60, 360, 1440])
+def test_any_step_that_divides_a_day_works_and_sees_no_future(step_minutes):
+    network = small_network(2, max(3, step_minutes // 12), step_minutes, quantity="flow")
+    time = network.times[-15]
+    model = roadcast.fit(
+        network, effort="quick", until=network.times[-25], settings={"epochs": 0.3}
+    )
+    assert model.forecast(network, at=time).equals(model.forecast(network.until(time)))
+
+
+def test_nothing_is_sensors_by_sensors_in_a_large_network():
+    network = small_network(layers.DENSE_SENSORS + 1, 3, 60)
+    model, windows = untrained("anchornet", network, "open")
+    held = [*model.parameters(), *(b.values() if b.is_sparse_csr else b for b in model.buffers())]
+    assert max(tensor.numel() for tensor in held) <= 32 * len(network.sensors)
+    issues = some_issues(network, 2)
+    model.recipe(10)[0].losses[0](windows.batch(issues), windows.targets(issues)).backward()
+    assert model.members[0].head.weight.grad.abs().sum() > 0
+
+
+def test_sparse_and_dense_propagation_agree(monkeypatch):
+    matrix, values = row_normalised(small_network(30).graph, 30), torch.randn(3, 2, 30)
+    expected = torch.einsum("ij,cwj->cwi", torch.tensor(matrix.toarray()).float(), values)
+    torch.testing.assert_close(Propagate(matrix)(values), expected)
+    monkeypatch.setattr(layers, "DENSE_SENSORS", 10)
+    torch.testing.assert_close(Propagate(matrix)(values), expected)
