@@ -1,0 +1,46 @@
+"""Forecast speed and flow across a network of road sensors.
+
+network = roadcast.read("counts.csv", timezone="Europe/Berlin")
+model = roadcast.fit(network)
+model.forecast(network)
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from roadcast.errors import RoadcastError as RoadcastError
+    from roadcast.evaluation.backtest import evaluate as evaluate
+    from roadcast.evaluation.benchmark import benchmark as benchmark
+    from roadcast.forecasting.fit import fit as fit
+    from roadcast.forecasting.forecaster import Forecaster as Forecaster
+    from roadcast.forecasting.model_file import load as load
+    from roadcast.health.inspection import inspect as inspect
+    from roadcast.network import Network as Network
+    from roadcast.sources import read as read
+    from roadcast.sources.simulator import simulate as simulate
+
+# Imported on first use, so that `roadcast --help` and `read` never wait for PyTorch.
+_HOMES = {
+    "Forecaster": "forecasting.forecaster",
+    "Network": "network",
+    "RoadcastError": "errors",
+    "benchmark": "evaluation.benchmark",
+    "evaluate": "evaluation.backtest",
+    "fit": "forecasting.fit",
+    "inspect": "health.inspection",
+    "load": "forecasting.model_file",
+    "read": "sources",
+    "simulate": "sources.simulator",
+}
+
+if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'roadcast' has no attribute {name!r}")
+        return getattr(import_module(f"roadcast.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

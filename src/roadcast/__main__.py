@@ -1,0 +1,3 @@
+from roadcast.cli import main
+
+main()

@@ -1,0 +1,72 @@
+"""Commands that compare models under the standard protocol."""
+
+import math
+from functools import partial
+from typing import Annotated
+
+from typer import Option
+
+from roadcast.cli import options
+from roadcast.cli.options import Source, parse_settings, reads_data
+from roadcast.cli.printing import print_json
+
+
+@reads_data
+def benchmark(
+    source: Source,
+    models: Annotated[str, Option(metavar="A,B", help="The models to compare.")] = "anchornet",
+    track: Annotated[
+        str | None, Option(metavar="open|window", help="By default, each model's own.")
+    ] = None,
+    split: Annotated[
+        str | None, Option(metavar="70/10/20", help="Training, validation and test shares.")
+    ] = None,
+    seeds: Annotated[int, Option(metavar="N", min=1, max=1000, help="Fits of each model.")] = 1,
+    folds: Annotated[
+        bool, Option("--folds", help="Also run on the first 40, 60 and 80% of the data.")
+    ] = False,
+    effort: options.Effort = "standard",
+    horizon: Annotated[str, Option(metavar="12|60min", help="How far ahead.")] = "12",
+    settings: options.Settings = None,
+    budget: options.Budget = 1.0,
+    minutes: options.Minutes = math.inf,
+    device: options.Device = None,
+    runs: options.Runs = None,
+    fresh: options.Fresh = False,
+    robustness: options.Robustness = False,
+    json: options.Json = False,
+) -> None:
+    """Fit and score models under the standard protocol, and say which gaps are significant."""
+    from roadcast.cli.scorecard import print_leaderboard, print_robustness
+    from roadcast.evaluation import robustness as corrupted
+    from roadcast.evaluation.benchmark import benchmark
+    from roadcast.training.devices import Team
+
+    leaderboard = benchmark(
+        source.read(),
+        models,
+        track=track,  # type: ignore[arg-type]
+        split=split,
+        seeds=seeds,
+        folds=folds,
+        effort=effort,
+        horizon=horizon,
+        settings=parse_settings(settings),
+        budget=budget,
+        minutes=minutes,
+        device=device,
+        runs=runs,
+        fresh=fresh,
+    )
+    if not Team.launched().leads:
+        return
+    listed = leaderboard.to_list()
+    if not json:
+        print_leaderboard(leaderboard)
+    for result, entry in zip(leaderboard.results, listed, strict=True) if robustness else ():
+        rises = corrupted.robustness(partial(result.trial.protocol.outlooks, result.forecaster))
+        entry["robustness"] = rises.to_dict("records")
+        if not json:
+            print_robustness(f"{entry['model']} (seed {entry['seed']})", rises)
+    if json:
+        print_json(listed)

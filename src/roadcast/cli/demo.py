@@ -1,0 +1,37 @@
+"""The whole product on a simulated network."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from roadcast.progress import logger
+
+HELD_BACK_DAYS = 5
+
+
+def demo(
+    output: Annotated[
+        Path, Option("-o", "--output", metavar="DIR", help="The folder to write into.")
+    ] = Path("roadcast-demo"),
+) -> None:
+    """Simulate a freeway network, fit a model to it, forecast, and score the forecasts."""
+    from roadcast.cli.scorecard import print_evaluation
+    from roadcast.evaluation.backtest import evaluate
+    from roadcast.forecasting.fit import fit
+    from roadcast.sources import write_table
+    from roadcast.sources.simulator import simulate
+
+    data = output / "simulated"
+    data.mkdir(parents=True, exist_ok=True)
+    network = simulate()
+    print(f"The data is simulated: {network}.", flush=True)
+    until = network.clock.time(network.stop - 1 - HELD_BACK_DAYS * network.clock.slots_per_day)
+    logger.info("Fitting on the readings up to %s, and scoring on the rest.", until)
+    forecaster = fit(network, effort="quick", until=until)
+    forecaster.save(output / "model.roadcast")
+    write_table(network.to_frame(), data / "readings.csv")
+    write_table(network.sensors, data / "sensors.csv")
+    write_table(forecaster.forecast(network), output / "forecast.csv")
+    print_evaluation(evaluate(forecaster, network))
+    print(f"\nWrote simulated/, model.roadcast and forecast.csv to {output}.")

@@ -1,0 +1,1 @@
+"""Backtests, the benchmark protocol, and what is measured along the way."""

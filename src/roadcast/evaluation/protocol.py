@@ -1,0 +1,55 @@
+"""The standard protocol: which windows and cells decide a benchmark's score."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from roadcast.forecasting.forecaster import Forecaster
+from roadcast.forecasting.outlook import Outlook
+from roadcast.network import Network
+from roadcast.scoring.splits import WINDOW, Split
+from roadcast.sources import BENCHMARKS
+from roadcast.training.corruptions import Corruption
+
+FOLDS = (40, 60, 80, 100)
+"""Rolling origin: each fold applies the same split to this leading percentage of the data."""
+
+
+def standard_shares(network: Network) -> tuple[int, int, int]:
+    return (70, 10, 20) if network.benchmark is None else BENCHMARKS[network.benchmark].split
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """Every test window is scored on its targets above zero, whatever a model distrusts."""
+
+    network: Network
+    shares: tuple[int, int, int]
+    fold: int = 100
+    horizon: int = WINDOW
+
+    @cached_property
+    def split(self) -> Split:
+        slots = self.network.slots
+        return Split.of(slots[: round(len(slots) * self.fold / 100)], self.shares, self.horizon)
+
+    @property
+    def border(self) -> int:
+        """The slot after the last training target."""
+        return self.split.training[-1] + self.horizon + 1
+
+    @property
+    def before_test(self) -> Network:
+        """All that a fit may see: nothing after the first test window's issue time."""
+        return self.network.between(self.network.start, self.split.test.start + 1)
+
+    def outlooks(
+        self, forecaster: Forecaster, corrupt: Corruption | None = None, stride: int = 1
+    ) -> Iterator[Outlook]:
+        """The test forecasts, with the protocol's truth."""
+        steps = np.arange(1, self.horizon + 1)
+        for outlook in forecaster.outlooks(self.network, self.split.test[::stride], corrupt):
+            truth = self.network.readings[outlook.issues[:, None] - self.network.start + steps]
+            yield replace(outlook, truth=np.where((truth > 0) & (truth < np.inf), truth, np.nan))

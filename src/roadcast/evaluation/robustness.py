@@ -1,0 +1,48 @@
+"""How much any model's error rises when its latest readings are damaged."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+import pandas as pd
+import torch
+
+from roadcast.forecasting.outlook import Outlook
+from roadcast.progress import progress
+from roadcast.scoring.metrics import Errors
+from roadcast.scoring.significance import t_interval
+from roadcast.training.corruptions import Corruption, add_noise, drop_block, drop_points
+
+CORRUPTIONS: dict[str, Corruption] = {
+    "points": partial(drop_points, share=0.5),
+    "block": partial(drop_block, length=6),
+    "noise": partial(add_noise, deviation=0.5),
+}
+"""The ST-FGDIR paper's three: half the readings, six in a row, and 0.5 standard deviations."""
+
+REALISATIONS = 10
+
+Backtest = Callable[[Corruption | None], Iterable[Outlook]]
+
+
+def realisation(backtest: Backtest, name: str, seed: int) -> Iterator[Outlook]:
+    """A backtest under one draw of a corruption. A seed gives every model the same draw."""
+    with torch.random.fork_rng([torch.cuda.current_device()] if torch.cuda.is_available() else []):
+        torch.manual_seed(seed)
+        yield from backtest(CORRUPTIONS[name])
+
+
+def robustness(backtest: Backtest, realisations: int = REALISATIONS) -> pd.DataFrame:
+    """MAE under each corruption, and its rise in percent with a 95% t-interval's half-width."""
+    clean = _mae(backtest(None))
+    rows = []
+    with progress("corrupting", len(CORRUPTIONS) * realisations) as advance:
+        for name in CORRUPTIONS:
+            maes = pd.Series([_mae(realisation(backtest, name, s)) for s in range(realisations)])
+            rise, half_width = t_interval(100 * (maes / clean - 1))
+            rows.append((name, clean, maes.mean(), rise, half_width))
+            advance(realisations)
+    return pd.DataFrame(rows, columns=["corruption", "clean_mae", "mae", "rise", "half_width"])
+
+
+def _mae(outlooks: Iterable[Outlook]) -> float:
+    return Errors.joined([Errors.of(each.forecast, each.truth) for each in outlooks]).mae

@@ -1,0 +1,1 @@
+"""Fitting a model, the forecaster that results, its intervals, and its file."""

@@ -1,0 +1,174 @@
+"""From a network to a forecaster."""
+
+import hashlib
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from roadcast.errors import RoadcastError
+from roadcast.forecasting.forecaster import FitRecord, Forecaster, Time
+from roadcast.forecasting.intervals import Calibration
+from roadcast.forecasting.memory import Memory
+from roadcast.forecasting.plan import MOST_TRAINING_CELLS, Plan, horizon_in_steps, validation_start
+from roadcast.forecasting.validation import calibrate, thinned
+from roadcast.forecasting.warm_start import WARM_BUDGET, inherit_memory, inherit_weights
+from roadcast.models.base import Model, Setup
+from roadcast.models.registry import configure, model_type
+from roadcast.network import Network
+from roadcast.network.clock import Integers
+from roadcast.progress import progress
+from roadcast.scoring.splits import WINDOW
+from roadcast.training.checkpoints import Checkpoints
+from roadcast.training.devices import Team, choose_device
+from roadcast.training.log import TrainingLog
+from roadcast.training.loop import Examples, Run, train
+from roadcast.training.windows import History, Scale, Windows
+
+QUICK_BUDGET = 0.25
+SELECTION_TOKENS = 350_000  # windows x sensors in each validation check
+
+
+def fit(
+    network: Network,
+    model: str | None = None,
+    *,
+    effort: str = "standard",
+    horizon: int | str | None = None,
+    until: Time | None = None,
+    seed: int = 0,
+    device: str | None = None,
+    settings: Mapping[str, object] | None = None,
+    keep_suspect: bool = False,
+    start_from: Forecaster | None = None,
+    checkpoint: str | PathLike[str] | None = None,
+    resume: bool = False,
+) -> Forecaster:
+    """Fit a model (by default `anchornet`) to all of `network`, or to its readings `until` a time.
+
+    A tail is held back to choose the weights and calibrate the intervals; the anchors include it.
+    `horizon` is in steps (12 by default) or time ("60min"). `settings` change the model's
+    config. `keep_suspect` lets in readings that the health screen distrusts. `start_from`
+    continues an earlier model, for a quarter of the work. A fit given a `checkpoint` path saves
+    its state there, and with `resume` carries on from it.
+    """
+    if start_from is not None:
+        network = start_from.memory.aligned(network)
+    if until is not None:
+        network = network.until(until)
+    if horizon is None:
+        horizon = start_from.horizon if start_from else WINDOW
+    plan = Plan(
+        model or (start_from.name if start_from else "anchornet"),
+        effort,
+        horizon_in_steps(horizon, network.clock.step),
+        settings or {},
+        screening="impossible" if keep_suspect else "health",
+        device=device,
+        run=Run(seed, team=Team.launched()),
+        checkpoint=None if checkpoint is None else Path(checkpoint),
+        resume=resume,
+    )
+    return fit_to_plan(network, plan, start_from=start_from)
+
+
+def fit_to_plan(
+    network: Network, plan: Plan, border: int | None = None, start_from: Forecaster | None = None
+) -> Forecaster:
+    """Train on the slots before `border`, and validate on the rest."""
+    began = time.perf_counter()
+    kind, device = model_type(plan.model), choose_device(plan.device)
+    config = configure(plan.model, plan.effort, plan.settings)
+    budget = plan.run.budget * (QUICK_BUDGET if plan.effort == "quick" and not kind.efforts else 1)
+    inputs, open_track = kind.inputs(config, plan.track), plan.track == "open"
+    memory = Memory.blank(network, inputs, plan.horizon, plan.screening)
+    if start_from is not None:
+        memory = inherit_memory(start_from, memory, network, plan, config)
+        budget *= WARM_BUDGET
+
+    first_issue = max(network.start + WINDOW, memory.tail.stop) - 1
+    if border is None:
+        border = validation_start(network.between(memory.tail.stop, network.stop), plan.horizon)
+    first_issue = max(first_issue, border - MOST_TRAINING_CELLS // len(network.sensors))
+    memory = memory.advanced(network, first_issue)
+    history, climatology = memory.training_history(network, border, open_track, inputs.leave_out)
+    training_issues = _with_truth(history, range(first_issue, border - plan.horizon), plan.horizon)
+    memory = memory.advanced(network, border - 1)
+    if not open_track:
+        memory = replace(memory, climatology=climatology, learning=False)
+    validation_issues = range(border - 1, network.stop - plan.horizon)
+    if not len(training_issues) or not validation_issues:
+        raise RoadcastError(
+            "Too little trusted history to train and validate on; give more data, or see what is "
+            "distrusted with `roadcast inspect` and let it in with --keep-suspect."
+        )
+
+    scale = start_from.model.setup.scale if start_from else Scale.of(history.readings)
+    sensors, per_day = len(network.sensors), network.clock.slots_per_day
+    setup = Setup(sensors, plan.horizon, per_day, memory.tail.graph, scale, plan.track)
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.manual_seed(plan.run.seed)
+        model = kind(config, setup)
+        model.prepare(history)
+        if start_from is not None:
+            inherit_weights(start_from, model, network)
+        model.to(device).eval()
+        log = TrainingLog()
+        if stages := model.recipe(len(training_issues)):
+            training = _examples(model, history, training_issues, device)
+            del history
+            sample = thinned(validation_issues, sensors, SELECTION_TOKENS)
+            held_back, _ = memory.history(network, sample, open_track)
+            validation = _examples(model, held_back, np.array(sample), device)
+            run = replace(plan.run, budget=budget, checkpoints=_checkpoints(plan, config, network))
+            log = train(model, stages, training, validation, run)
+            del training, validation
+
+        start = min(network.start, start_from.record.start) if start_from else network.start
+        record = FitRecord(plan.run.seed, start, network.stop, log=log)
+        assumed = Calibration.assumed(plan.horizon)
+        forecaster = Forecaster(plan.model, model, memory, assumed, record, device)
+        calibration, scores = calibrate(forecaster, network, validation_issues)
+    forecaster = forecaster.advanced(network)
+    record = replace(record, seconds=time.perf_counter() - began, validation=scores)
+    return replace(forecaster, calibration=calibration, record=record)
+
+
+def _with_truth(history: History, issues: range, horizon: int) -> Integers:
+    """The issue slots with any trusted reading in their horizon."""
+    live_so_far = np.cumsum(~np.isnan(np.fmax.reduce(history.readings, axis=1)))
+    rows = np.array(issues, dtype=np.int64) - history.start
+    return np.compress(live_so_far[rows + horizon] > live_so_far[rows], rows + history.start)
+
+
+def _examples(
+    model: Model[Any], history: History, issues: Integers, device: torch.device
+) -> Examples:
+    setup = model.setup
+    inputs = model.inputs(model.config, setup.track)
+    windows = Windows(history, inputs, setup.horizon, setup.scale, device)
+    examples = Examples(windows, torch.as_tensor(issues, device=device))
+    cached = None
+    with progress("preparing windows", len(issues), hidden=not model.precomputes) as advance:
+        for chunk in examples.batches() if model.precomputes else ():
+            values = model.precompute(windows.batch(chunk))
+            if cached is None:
+                cached = values.new_zeros(len(history.readings), *values.shape[1:])
+            cached[chunk - history.start] = values
+            advance(len(chunk))
+    windows.cached = cached
+    return examples
+
+
+def _checkpoints(plan: Plan, config: object, network: Network) -> Checkpoints | None:
+    if plan.checkpoint is None:
+        return None
+    job = (plan.model, config, plan.effort, plan.horizon, plan.screening, plan.run.seed)
+    digest = hashlib.sha256(repr((job, network.start, network.clock, network.ids)).encode())
+    digest.update(np.ascontiguousarray(network.readings).data)
+    return Checkpoints(plan.checkpoint, digest.hexdigest(), plan.resume)

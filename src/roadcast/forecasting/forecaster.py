@@ -1,0 +1,149 @@
+"""A trained model, with all that a forecast needs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+import torch
+
+from roadcast.errors import RoadcastError
+from roadcast.forecasting.intervals import DEFAULT_LEVEL, Calibration, check_level
+from roadcast.forecasting.memory import CELLS_AT_ONCE, Memory
+from roadcast.forecasting.outlook import Outlook
+from roadcast.forecasting.predict import Predictor
+from roadcast.models.base import Model
+from roadcast.network import Network
+from roadcast.progress import logger
+from roadcast.training.corruptions import Corruption
+from roadcast.training.log import TrainingLog
+
+Time = str | datetime
+LONGEST_GAP_DAYS = 3660
+
+
+@dataclass(frozen=True)
+class FitRecord:
+    """How a model came to be."""
+
+    seed: int
+    start: int  # the first slot of the data that it was fitted on
+    stop: int  # the slot after the last
+    seconds: float = 0.0
+    log: TrainingLog = field(default_factory=TrainingLog)
+    validation: dict[str, dict[str, Any]] = field(default_factory=dict)  # scores, by forecaster
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Forecaster:
+    """What `fit` returns and `load` reads. Using one never changes it."""
+
+    name: str
+    model: Model[Any]
+    memory: Memory
+    calibration: Calibration
+    record: FitRecord
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+
+    def __repr__(self) -> str:
+        return f"Forecaster({self.name}, {self.horizon} steps ahead, after {self.network})"
+
+    @property
+    def horizon(self) -> int:
+        return self.model.setup.horizon
+
+    @property
+    def network(self) -> Network:
+        """The last readings seen, with the model's sensors, clock and unit."""
+        return self.memory.tail
+
+    @property
+    def parameters(self) -> int:
+        return sum(parameter.numel() for parameter in self.model.parameters())
+
+    def forecast(
+        self,
+        network: Network,
+        *,
+        at: Time | None = None,
+        since: Time | None = None,
+        level: float = DEFAULT_LEVEL,
+        parts: bool = False,
+    ) -> pd.DataFrame:
+        """The long table of forecasts from the latest slot of `network`.
+
+        `at` issues them from another time, and `since` from every slot from then on (up to
+        `at`). `level` is the interval's coverage in percent. `parts` adds a model's workings.
+        """
+        check_level(level)
+        outlooks = self.outlooks(network, self.issues(network, at, since))
+        return pd.concat([each.to_frame(level, parts) for each in outlooks], ignore_index=True)
+
+    def issues(self, network: Network, at: Time | None = None, since: Time | None = None) -> range:
+        """The slots that `forecast` issues from."""
+        network = self.memory.aligned(network)
+        last = network.stop - 1 if at is None else network.until(at).clock.slot(at)
+        first = last if since is None else network.since(since).start
+        if first > last:
+            raise RoadcastError(f"--since {since} is after --at {at}; swap them.")
+        if last >= network.stop:
+            logger.warning("The data ends at %s, before %s.", network.times[-1], at)
+        return range(first, last + 1)
+
+    def outlooks(
+        self, network: Network, issues: range, corrupt: Corruption | None = None
+    ) -> Iterator[Outlook]:
+        """Forecasts from these slots, a few at a time, so any backtest fits in memory."""
+        network, memory = self._prepared(network, issues[-1])
+        predictor = Predictor(
+            self.model, self.calibration, self.device, self.model.setup.sensors, corrupt
+        )
+        fitted = len(range(issues.start, min(memory.tail.stop - 1, issues.stop), issues.step))
+        runs = [(memory, issues[fitted:])]
+        if fitted:
+            runs.insert(0, (memory.rewound(min(network.start, issues.start)), issues[:fitted]))
+        span = max(CELLS_AT_ONCE // len(memory.last_seen), memory.lookback)
+        size = max(span // issues.step, 1)
+        for memory, run in runs:
+            for first in range(0, len(run), size):
+                memory = memory.advanced(network, run[first])
+                yield from predictor.outlooks(memory, network, run[first : first + size])
+
+    def advanced(self, network: Network) -> Self:
+        """The same weights, with the anchors brought up to the end of `network`.
+
+        Its forecasts from then on equal this forecaster's, and need only the later readings.
+        """
+        network, memory = self._prepared(network, network.stop)
+        if network.stop < memory.tail.stop:
+            return self
+        return replace(self, memory=memory.advanced(network, network.stop - 1))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        from roadcast.forecasting.model_file import save  # which builds a Forecaster to load one
+
+        save(self, Path(path))
+
+    def _prepared(self, network: Network, last_slot: int) -> tuple[Network, Memory]:
+        """The network on the model's clock, and the memory widened to any new sensors."""
+        memory, known = self.memory, self.network.sensors
+        network = memory.aligned(network)
+        if last_slot - memory.tail.stop > LONGEST_GAP_DAYS * network.clock.slots_per_day:
+            raise RoadcastError(
+                f"{network.clock.time(last_slot):%Y-%m-%d} is over ten years after the model's "
+                "data; check the dates, or fit again."
+            )
+        if network.sensors.index.equals(known.index):
+            return network, memory
+        new = network.sensors[~network.sensors.index.isin(known.index)]
+        if len(new) == len(network.sensors):
+            logger.warning(
+                "No sensor in the data (such as %r) is one of the model's (such as %r), "
+                "so all are forecast as new.",
+                new.index[0],
+                known.index[0],
+            )
+        return network, memory.for_sensors(pd.concat([known, new])) if len(new) else memory

@@ -1,0 +1,68 @@
+"""What a fit is asked to do, checked before any work starts."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from roadcast.errors import RoadcastError
+from roadcast.health import Screening
+from roadcast.models.base import Track
+from roadcast.network import Network, describe_span
+from roadcast.scoring.splits import WINDOW
+from roadcast.training.loop import Run
+
+LONGEST_HORIZON = 288
+VALIDATION_SHARE = 0.1
+MOST_VALIDATION_CELLS = 10_000_000
+MOST_TRAINING_CELLS = 60_000_000
+"""Windows are drawn from this many of the latest readings. Earlier ones still shape the anchors."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    model: str
+    effort: str = "standard"
+    horizon: int = WINDOW
+    settings: Mapping[str, object] = field(default_factory=dict)
+    track: Track = "open"
+    screening: Screening = "health"
+    device: str | None = None
+    run: Run = field(default_factory=Run)
+    checkpoint: Path | None = None
+    resume: bool = False
+
+
+def horizon_in_steps(horizon: int | str, step: int) -> int:
+    """From a count of steps, or a length of time such as '60min'."""
+    text = str(horizon).strip().lower()
+    if text.isdecimal():
+        steps = float(text)
+    elif re.fullmatch(r"\d{1,6}(\.\d+)? ?(s|m|min|minutes?|h|hours?|days?)", text):
+        steps = pd.Timedelta(text).total_seconds() / step
+    else:
+        raise RoadcastError(
+            f"Cannot read the horizon {horizon!r}; give steps (12) or time (60min)."
+        )
+    if not steps.is_integer() or not 1 <= steps <= LONGEST_HORIZON:
+        raise RoadcastError(
+            f"A horizon of {horizon} is {steps:g} steps of {describe_span(step)}; "
+            f"give a whole number of steps from 1 to {LONGEST_HORIZON}."
+        )
+    return int(steps)
+
+
+def validation_start(network: Network, horizon: int) -> int:
+    """The slot where the held-back tail begins. Slots with no reading at all do not count."""
+    live = network.start + np.flatnonzero(np.fmax.reduce(network.readings, axis=1) > 0)
+    per_day, window = network.clock.slots_per_day, WINDOW + horizon
+    if len(live) < 3 * window or live[-1] - live[0] + 1 < 2 * per_day:
+        raise RoadcastError(
+            f"Too little history: {len(live)} steps of {describe_span(network.clock.step)} hold "
+            f"readings; fitting needs at least {3 * window}, over two days or more."
+        )
+    wanted = min(int(VALIDATION_SHARE * len(live)), MOST_VALIDATION_CELLS // len(network.sensors))
+    return int(live[-max(wanted, min(per_day, len(live) // 4), window)])

@@ -1,0 +1,78 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import roadcast
+from roadcast.evaluation import runs
+from support import edited, small_network
+
+NETWORK = edited(small_network(days=14, quantity="flow"), np.s_[-30, 0], 0)
+WINDOWS = len(NETWORK) - 23
+FIRST_TEST = 11 + round(0.7 * WINDOWS) + round(0.1 * WINDOWS)
+
+
+def truth():
+    values = NETWORK.readings[np.arange(FIRST_TEST, len(NETWORK) - 12)[:, None] + np.arange(1, 13)]
+    return np.where(values > 0, values, np.nan)
+
+
+def test_persistence_under_the_protocol_written_plainly():
+    (run,) = roadcast.benchmark(NETWORK, "persistence").to_list()
+    last = NETWORK.to_frame().replace(0, np.nan).ffill().to_numpy()[FIRST_TEST:-12, None]
+    assert run["mae"] == pytest.approx(np.nanmean(np.abs(last - truth())))
+    assert (run["cells"], run["track"]) == ((~np.isnan(truth())).sum(), "open")
+
+
+def test_the_window_track_freezes_the_climatology_at_the_end_of_training():
+    frame = NETWORK.to_frame()
+    keys = [frame.index.day_of_week >= 5, frame.index.time]
+    training = frame.where(
+        np.broadcast_to((np.arange(len(frame)) < round(0.7 * WINDOWS) + 23)[:, None], frame.shape)
+    )
+    usual = training.groupby(keys).transform("mean").to_numpy()
+    forecast = usual[np.arange(FIRST_TEST, len(frame) - 12)[:, None] + np.arange(1, 13)]
+    frozen, current = (
+        roadcast.benchmark(NETWORK, "climatology:daytype", track=track).to_list()[0]["mae"]
+        for track in ("window", "open")
+    )
+    assert frozen == pytest.approx(np.nanmean(np.abs(forecast - truth())), rel=1e-4)
+    assert current != pytest.approx(frozen, rel=1e-3)
+
+
+def test_the_test_period_cannot_reach_the_weights():
+    scrambled = edited(NETWORK, np.s_[FIRST_TEST + 1 :], 77)
+    honest, tempted = (
+        roadcast.benchmark(each, effort="quick", device="cpu").results[0].forecaster.model
+        for each in (NETWORK, scrambled)
+    )
+    assert all(map(np.array_equal, honest.state_dict().values(), tempted.state_dict().values()))
+
+
+def test_folds_refit_the_baselines_and_seeds_give_a_spread():
+    board = roadcast.benchmark(NETWORK, "anchornet", seeds=2, folds=True, effort="quick")
+    frame = board.to_frame().set_index(["model", "fold"])
+    assert len(board.to_list()) == 8
+    assert (frame.loc["anchornet", "mae_std"] > 0).all()
+    leading = replace(NETWORK, readings=NETWORK.readings[: round(0.6 * len(NETWORK))])
+    alone = roadcast.benchmark(leading, "climatology").to_list()[0]["mae"]
+    assert frame.loc[("climatology", 60), "mae"] == alone
+    assert frame.loc[("persistence", 100), "significant"]
+
+
+def test_an_interrupted_grid_resumes_and_changed_data_is_run_again(tmp_path, monkeypatch):
+    fit, fits = runs.fit_to_plan, []
+
+    def counted(network, plan, border):
+        fits.append(plan.model)
+        if len(fits) == 2:
+            raise KeyboardInterrupt
+        return fit(network, plan, border)
+
+    monkeypatch.setattr(runs, "fit_to_plan", counted)
+    with pytest.raises(KeyboardInterrupt):
+        roadcast.benchmark(NETWORK, "persistence,climatology", runs=tmp_path)
+    roadcast.benchmark(NETWORK, "persistence,climatology", runs=tmp_path)
+    assert fits == ["persistence", "climatology", "climatology"]
+    roadcast.benchmark(edited(NETWORK, np.s_[5, 0], 1), "persistence", runs=tmp_path)
+    assert len(fits) == 5

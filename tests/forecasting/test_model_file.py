@@ -1,0 +1,52 @@
+import pickle
+
+import pytest
+
+import roadcast
+from roadcast import RoadcastError
+from roadcast.forecasting import model_file
+
+
+@pytest.fixture
+def saved(fitted, tmp_path):
+    fitted.save(tmp_path / "model.roadcast")
+    return tmp_path / "model.roadcast"
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda whole: b"",
+        lambda whole: whole[: len(whole) // 2],
+        lambda whole: whole[:-99] + bytes([whole[-99] ^ 1]) + whole[-98:],
+        lambda whole: whole.replace(b"km/h", b"mph "),
+        lambda whole: pickle.dumps({"a": "pickle"}),
+    ],
+)
+def test_damage_is_noticed(saved, damage):
+    saved.write_bytes(damage(saved.read_bytes()))
+    with pytest.raises(RoadcastError, match="damaged or is not a model file"):
+        roadcast.load(saved)
+
+
+def test_a_newer_format_asks_for_an_upgrade(saved, monkeypatch):
+    monkeypatch.setattr(model_file, "FORMAT", 0)
+    with pytest.raises(RoadcastError, match=r"format 1, newer .* upgrade"):
+        roadcast.load(saved)
+
+
+def test_an_interrupted_save_leaves_the_old_file_and_no_litter(fitted, saved, monkeypatch):
+    def interrupted(arrays, path, header):
+        path.write_bytes(b"half a model")
+        raise KeyboardInterrupt
+
+    before = saved.read_bytes()
+    monkeypatch.setattr(model_file, "save_file", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        fitted.save(saved)
+    assert (saved.read_bytes(), list(saved.parent.iterdir())) == (before, [saved])
+
+
+def test_the_file_is_as_readable_to_others_as_any_new_file(saved):
+    (other := saved.with_name("other")).touch()
+    assert saved.stat().st_mode == other.stat().st_mode

@@ -1,0 +1,54 @@
+"""The standard protocol's check values, on the real benchmarks."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import roadcast
+from roadcast.evaluation.protocol import Protocol, standard_shares
+from roadcast.forecasting.fit import fit_to_plan
+from roadcast.forecasting.plan import Plan
+from roadcast.scoring.metrics import Errors
+
+
+@pytest.fixture(scope="module", params=["metr-la", "pems08"])
+def network(request, real_networks):
+    return roadcast.read(request.param)
+
+
+def test_windows_cells_and_the_last_hour_copied_forward(network):
+    windows, cells, first, copied = {
+        "metr-la": (6850, 14_955_041, "2012-06-04 04:10", 6.79634),
+        "pems08": (3566, 7_250_061, "2016-08-19 13:50", 34.66076),
+    }[network.benchmark]
+    protocol = Protocol(network, standard_shares(network))
+    assert len(protocol.split.test) == windows
+    assert network.clock.time(protocol.split.test[0]) == pd.Timestamp(first)
+    parts = []
+    for outlook in protocol.outlooks(roadcast.fit(protocol.before_test, "persistence")):
+        last_hour = network.readings[outlook.issues[:, None] - network.start + np.arange(-11, 1)]
+        parts.append(Errors.of(np.nan_to_num(last_hour), outlook.truth))
+    errors = Errors.joined(parts)
+    assert (errors.cells, errors.mae) == (cells, pytest.approx(copied, abs=1e-5))
+
+
+def test_the_baselines(network):
+    expected = {
+        "metr-la": [5.13964, 4.24149, 4.419, 4.186],
+        "pems08": [25.28065, 25.26746, 26.74, 22.12],
+    }[network.benchmark]
+    runs = roadcast.benchmark(network, "persistence:repeat-zeros,persistence").to_list()
+    found = [run["mae"] for run in runs]
+    protocol = Protocol(network, standard_shares(network))
+    for name in ("climatology:daytype", "climatology:weekday"):
+        plan = Plan(name, track="window", screening="zeros")
+        model = fit_to_plan(protocol.before_test, plan, network.start + round(0.7 * len(network)))
+        parts = [Errors.of(each.forecast, each.truth) for each in protocol.outlooks(model)]
+        found.append(Errors.joined(parts).mae)
+    assert found[:2] == pytest.approx(expected[:2], abs=2e-5)
+    assert [float(f"{mae:.4g}") for mae in found[2:]] == expected[2:]
+
+
+def test_a_quick_anchornet_beats_stid_s_published_score(network):
+    (run,) = roadcast.benchmark(network, effort="quick").to_list()
+    assert run["mae"] < {"metr-la": 3.12, "pems08": 14.20}[network.benchmark]
