@@ -1,0 +1,62 @@
+"""The look that every chart shares. A figure is Plotly's JSON: `data` and `layout`."""
+
+import html
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+Figure = dict[str, Any]
+Trace = dict[str, Any]
+
+INK, MUTED, RULE = "#1b2733", "#66737f", "#e6eaee"
+BLUE, AMBER, GREY, RED = "#1668dc", "#e08a1e", "#8c98a4", "#cf3b3b"
+BAND = "rgba(22, 104, 220, 0.16)"
+PALETTE = (BLUE, AMBER, "#16967a", RED, "#7c55c7", GREY, "#c2559b", "#2aa7c9", "#8a6d3b", INK)
+MORE_IS_WORSE = [[0, "#f3f1e7"], [0.3, "#f6cf7c"], [0.6, "#e5793b"], [1, "#8e1b3a"]]
+BELOW_OR_ABOVE = [[0, "#a11635"], [0.27, "#ee9a4d"], [0.5, "#cfd8dc"], [1, BLUE]]
+FONT = 'Inter, -apple-system, "Segoe UI", "Helvetica Neue", "Liberation Sans", Arial, sans-serif'
+
+
+def figure(traces: list[Trace], x: dict[str, Any], y: dict[str, Any], **layout: Any) -> Figure:
+    shared = {
+        "font": {"family": FONT, "size": 12, "color": MUTED},
+        "margin": {"l": 8, "r": 8, "t": 8, "b": 8},
+        "paper_bgcolor": "white",
+        "plot_bgcolor": "white",
+        "colorway": PALETTE,
+        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
+        "hoverlabel": {"bgcolor": "white", "bordercolor": RULE, "font": {"color": INK}},
+        "hovermode": "x unified",
+        "xaxis": {"showgrid": False, "showline": True, "ticks": "outside"} | x,
+        "yaxis": {"hoverformat": ",.2f"} | y,
+    }
+    return {"data": traces, "layout": shared | layout}
+
+
+def axis(title: str, **options: Any) -> dict[str, Any]:
+    colours = dict.fromkeys(("gridcolor", "linecolor", "tickcolor", "zerolinecolor"), RULE)
+    return (
+        {"title": {"text": literal(title), "standoff": 10}, "automargin": True} | colours | options
+    )
+
+
+def colour_bar(title: str, **options: Any) -> dict[str, Any]:
+    heading = {"text": literal(title), "side": "right"}
+    return {"title": heading, "thickness": 10, "outlinewidth": 0, "len": 0.9} | options
+
+
+def literal(text: object) -> str:
+    """Text that Plotly shows as it is, rather than as markup."""
+    return html.escape(str(text), quote=False)
+
+
+def plotted(values: Iterable[Any]) -> list[Any]:
+    """Numbers, texts or times as JSON holds them. Times stay on the local wall clock."""
+    index = pd.Index(values if isinstance(values, pd.Index | np.ndarray) else list(values))
+    if isinstance(index, pd.DatetimeIndex):
+        return np.datetime_as_string(index.tz_localize(None).to_numpy("M8[s]")).tolist()  # type: ignore[no-any-return]
+    if index.dtype.kind in "fiub":
+        return [float(f"{x:.7g}") if np.isfinite(x) else None for x in index.to_numpy(float)]
+    return [None if pd.isna(text) else literal(text) for text in index]
