@@ -92,6 +92,14 @@ def test_scats(file):
     assert_array_equal(network.readings, [[1, 3]] * 96)
 
 
+def test_scats_by_detector(file):
+    names = ",".join(f"V{n:02}" for n in range(96))
+    header = f"NB_SCATS_SITE,QT_INTERVAL_COUNT,NB_DETECTOR,{names},QT_VOLUME_24HOUR"
+    network = read(file(f"{header}\n100,2024-10-01 00:00:00,2,-1023,{'4,' * 95}380"))
+    assert network.ids == ["100_2"]
+    assert_array_equal(network.readings[:, 0], [NAN] + [4] * 95)
+
+
 def test_npmrds_travel_times_become_speeds(file, tmp_path, refusal):
     readings = file("""
         tmc_code,measurement_tstamp,travel_time_seconds

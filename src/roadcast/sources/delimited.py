@@ -36,7 +36,7 @@ def delimited_table(name: str, stream: Callable[[], pa.NativeFile], encoding: st
     heading = Heading.find(rows, name)
 
     def load(labels: Sequence[str], numbers: Sequence[str]) -> pa.Table:
-        ragged: list[str] = []
+        ragged: list[pyarrow.csv.InvalidRow] = []
 
         def skip_unless_data(row: pyarrow.csv.InvalidRow) -> str:
             fields = row.text.replace('"', "").split(separator)
@@ -45,7 +45,7 @@ def delimited_table(name: str, stream: Callable[[], pa.NativeFile], encoding: st
                 is_numbered or len(fields) > row.expected_columns or any(map(is_stamp, fields))
             ):
                 return "skip"  # a footer, or a line of spaces
-            ragged.append(row.text)
+            ragged.append(row)
             return "error"
 
         types = dict.fromkeys(labels, pa.dictionary(pa.int32(), pa.string()))
@@ -59,6 +59,8 @@ def delimited_table(name: str, stream: Callable[[], pa.NativeFile], encoding: st
                         skip_rows=heading.rows,
                         encoding=encoding,
                         block_size=BLOCK_BYTES,
+                        # A worker that still holds the handler when Python exits aborts it.
+                        use_threads=False,
                     ),
                     pyarrow.csv.ParseOptions(
                         delimiter=separator,
@@ -76,8 +78,8 @@ def delimited_table(name: str, stream: Callable[[], pa.NativeFile], encoding: st
         except (pa.ArrowInvalid, UnicodeError, OSError) as error:
             if ragged:
                 raise RoadcastError(
-                    f"{name} has a row without the {len(heading.names)} fields of the others, "
-                    f"{ragged[0][:60]!r}; complete or remove it."
+                    f"{name}, row {ragged[0].number} has {ragged[0].actual_columns} fields where "
+                    f"the others have {len(heading.names)}; correct or remove it."
                 ) from None
             raise RoadcastError(
                 f"{name} is damaged, or is not {encoding} throughout ({str(error)[:80]!r}); "

@@ -1,9 +1,11 @@
 """From whatever a user hands over to tables: paths, folders, archives and data frames."""
 
+import csv
 import json
 import os
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -27,6 +29,16 @@ JSON_LINES = {".jsonl", ".ndjson"}
 HDF5 = {".h5", ".hdf5", ".hdf"}
 TEXT = {".csv", ".tsv", ".txt", ".tab", ".dat"}
 TABLE_ENDINGS = WORKBOOKS | PARQUET | JSON_LINES | HDF5 | TEXT | {".json", ".npz", ".zip"}
+_DAMAGE = (
+    OSError,
+    ValueError,
+    KeyError,
+    EOFError,
+    csv.Error,
+    zipfile.BadZipFile,
+    zlib.error,
+    pa.ArrowException,
+)
 _PROSE = re.compile(r"(readme|licen[cs]e|contents|source|notes?)\b", re.IGNORECASE)
 
 
@@ -111,7 +123,7 @@ def tables_in(source: File | Frame, options: ReadOptions) -> list[Table]:
         return [Table.holding(source.name, cells)]
     except RoadcastError:
         raise
-    except (OSError, ValueError, zipfile.BadZipFile, pa.ArrowException) as error:
+    except _DAMAGE as error:
         raise _unreadable(source, error) from None
 
 

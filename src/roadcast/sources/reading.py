@@ -142,9 +142,10 @@ def _read(inputs: Inputs, options: ReadOptions, like: Network | None) -> Network
 
     step = _wanted_step(options, precedent, clock.step)
     if step != clock.step:
-        measure = (
-            like.measure if like is not None and network.measure.unit is None else network.measure
-        )
+        if like is not None and network.measure.unit is None:
+            measure = like.measure  # only to choose between adding up and averaging
+        else:
+            measure = network.measure
         network = aggregate(network, step, measure, notes)
         read_with |= {"step": spell_step(step), "recorded_step": spell_step(clock.step)}
     return replace(network, notes=tuple(notes), read_with=read_with)

@@ -108,7 +108,10 @@ def _fields(cells: "pd.Series[Any]", separator: str) -> pa.Array:
     if cells.dtype.kind in "fiub":
         return pa.array(cells, from_pandas=True).cast(pa.string())
     codes, distinct = pd.factorize(cells)
-    texts = [_field(_text(cell), separator) for cell in distinct]
+    if isinstance(distinct, pd.DatetimeIndex):
+        texts = _iso(distinct)
+    else:
+        texts = [_field(str(cell), separator) for cell in distinct]
     return pa.array(texts, pa.string()).take(pa.array(codes, mask=codes < 0))
 
 
@@ -118,8 +121,8 @@ def _field(text: str, separator: str) -> str:
     return line.getvalue().removesuffix(f"{separator}\r\n")
 
 
-def _text(cell: object) -> str:
-    return cell.isoformat() if isinstance(cell, pd.Timestamp) else str(cell)
+def _iso(times: pd.DatetimeIndex) -> list[str]:
+    return [time.isoformat() for time in times.to_pydatetime()]
 
 
 def _json_rows(frame: pd.DataFrame) -> list[str]:
@@ -127,7 +130,7 @@ def _json_rows(frame: pd.DataFrame) -> list[str]:
     for name, cells in frame.items():
         if cells.dtype.kind == "M":  # pandas would write these in UTC, and lose the local hour
             codes, distinct = pd.factorize(cells)
-            columns[name] = np.array([*map(_text, distinct), None], object)[codes]
+            columns[name] = np.array([*_iso(pd.DatetimeIndex(distinct)), None], object)[codes]
         elif cells.dtype == np.float32:  # by way of text, so that 61.2 is not 61.2000007629
             columns[name] = pa.array(cells).cast(pa.string()).cast(pa.float64()).to_numpy(False)
         else:
