@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from roadcast.forecasting.model_file import load as load
     from roadcast.health.inspection import inspect as inspect
     from roadcast.network import Network as Network
+    from roadcast.report.notebook import plot as plot
+    from roadcast.report.pages import write_report as write_report
     from roadcast.sources import read as read
     from roadcast.sources.simulator import simulate as simulate
 
@@ -30,8 +32,10 @@ _HOMES = {
     "fit": "forecasting.fit",
     "inspect": "health.inspection",
     "load": "forecasting.model_file",
+    "plot": "report.notebook",
     "read": "sources",
     "simulate": "sources.simulator",
+    "write_report": "report.pages",
 }
 
 if not TYPE_CHECKING:

@@ -107,5 +107,6 @@ def test_light_commands_stay_light(run, line, heavy):
 
 def test_the_demo(run, tmp_path):
     assert "simulated" in run("demo -o shown").out
-    assert len(pd.read_csv(tmp_path / "shown/forecast.csv")) == 48 * 12
+    assert len(pd.read_csv(tmp_path / "shown/forecast.csv")) == 72 * 12
+    assert "The data is simulated" in (tmp_path / "shown/report.html").read_text()
     run("forecast shown/model.roadcast shown/simulated")

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from roadcast.cli import options
-from roadcast.cli.options import Source, parse_settings, reads_data
+from roadcast.cli.options import Source, check_output, parse_settings, reads_data
 from roadcast.cli.printing import print_json
 
 
@@ -34,14 +34,18 @@ def benchmark(
     runs: options.Runs = None,
     fresh: options.Fresh = False,
     robustness: options.Robustness = False,
+    report: options.Report = None,
     json: options.Json = False,
 ) -> None:
     """Fit and score models under the standard protocol, and say which gaps are significant."""
     from roadcast.cli.scorecard import print_leaderboard, print_robustness
     from roadcast.evaluation import robustness as corrupted
     from roadcast.evaluation.benchmark import benchmark
+    from roadcast.report.pages import write_benchmark_report
     from roadcast.training.devices import Team
 
+    if report is not None:
+        check_output(report, *source.paths)
     leaderboard = benchmark(
         source.read(),
         models,
@@ -70,3 +74,5 @@ def benchmark(
             print_robustness(f"{entry['model']} (seed {entry['seed']})", rises)
     if json:
         print_json(listed)
+    if report is not None:
+        write_benchmark_report(leaderboard, report)

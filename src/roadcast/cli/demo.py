@@ -15,16 +15,16 @@ def demo(
         Path, Option("-o", "--output", metavar="DIR", help="The folder to write into.")
     ] = Path("roadcast-demo"),
 ) -> None:
-    """Simulate a freeway network, fit a model to it, forecast, and score the forecasts."""
+    """Simulate a freeway network, fit a model to it, forecast, and write a report."""
     from roadcast.cli.scorecard import print_evaluation
-    from roadcast.evaluation.backtest import evaluate
     from roadcast.forecasting.fit import fit
+    from roadcast.report.pages import write_report
     from roadcast.sources import write_table
     from roadcast.sources.simulator import simulate
 
     data = output / "simulated"
     data.mkdir(parents=True, exist_ok=True)
-    network = simulate()
+    network = simulate(sensors=72, days=26)  # to a Friday, so that the scored days have rush hours
     print(f"The data is simulated: {network}.", flush=True)
     until = network.clock.time(network.stop - 1 - HELD_BACK_DAYS * network.clock.slots_per_day)
     logger.info("Fitting on the readings up to %s, and scoring on the rest.", until)
@@ -33,5 +33,6 @@ def demo(
     write_table(network.to_frame(), data / "readings.csv")
     write_table(network.sensors, data / "sensors.csv")
     write_table(forecaster.forecast(network), output / "forecast.csv")
-    print_evaluation(evaluate(forecaster, network))
-    print(f"\nWrote simulated/, model.roadcast and forecast.csv to {output}.")
+    title = "Forecasts for a simulated freeway network"
+    print_evaluation(write_report(forecaster, network, output / "report.html", title=title))
+    print(f"\nWrote simulated/, model.roadcast, forecast.csv and report.html to {output}.")

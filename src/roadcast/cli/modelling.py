@@ -118,6 +118,7 @@ def evaluate(
     since: Since = None,
     level: options.Level = 80,
     robustness: options.Robustness = False,
+    report: options.Report = None,
     json: options.Json = False,
 ) -> None:
     """Score a model on readings that follow its own, beside the baselines."""
@@ -125,10 +126,16 @@ def evaluate(
     from roadcast.evaluation import backtest
     from roadcast.evaluation import robustness as corrupted
     from roadcast.forecasting.model_file import load
+    from roadcast.report.pages import write_report
 
+    if report is not None:
+        check_output(report, model, *source.paths)
     forecaster = load(model)
     network = source.read(like=forecaster.network)
-    evaluation = backtest.evaluate(forecaster, network, since=since, level=level)
+    if report is None:
+        evaluation = backtest.evaluate(forecaster, network, since=since, level=level)
+    else:
+        evaluation = write_report(forecaster, network, report, since=since, level=level)
     rises = None
     if robustness:
         rises = corrupted.robustness(partial(forecaster.outlooks, network, evaluation.issues))

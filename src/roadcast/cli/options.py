@@ -29,6 +29,9 @@ Runs = Annotated[
     Path | None, Option(metavar="DIR", help="Where finished runs are kept; by default, your cache.")
 ]
 Fresh = Annotated[bool, Option("--fresh", help="Repeat runs that have already finished.")]
+Report = Annotated[
+    Path | None, Option(metavar="FILE.html", help="Also write a report that opens in a browser.")
+]
 Robustness = Annotated[
     bool, Option("--robustness", help="Also score under lost and noisy readings.")
 ]

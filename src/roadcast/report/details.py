@@ -1,0 +1,74 @@
+"""What a report draws beyond the scores, gathered in bounded memory as forecasts stream by."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from roadcast.forecasting.outlook import Outlook
+from roadcast.network import Clock, Floats
+from roadcast.network.clock import HOUR
+from roadcast.report.figures import TRACED
+from roadcast.scoring.shares import Mean
+
+LEVELS = (20, 40, 60, 70, 80, 90, 95)
+MOST_PERIODS = 200  # columns of the heat map
+TRACED_VALUES = 1_200_000  # about 3 MB of page
+TRACED_SLOTS = (288, 1152)  # the fewest and the most
+
+
+class Details:
+    """An observer of a backtest from `issues`, whose outlooks hold these sensors."""
+
+    def __init__(self, sensors: pd.Index, clock: Clock, issues: range, level: float) -> None:
+        self.sensors, self.clock, self.issues, self.level = sensors, clock, issues, level
+        self.coverage = {each: Mean() for each in LEVELS}
+        per_hour = max(HOUR // clock.step, 1)
+        self.period = per_hour * -(-len(issues) // (per_hour * MOST_PERIODS))  # in slots
+        self._by_period = np.zeros((2, len(issues[:: self.period]), len(sensors)))
+        self._baselines = np.zeros((2, len(sensors)))
+        slots = np.clip(TRACED_VALUES // (len(TRACED) * len(sensors)), *TRACED_SLOTS)
+        self.traced = issues[-slots:]
+        shape = len(sensors), len(TRACED), len(self.traced)
+        self.traces: Floats = np.full(shape, np.nan, np.float32)  # at the last step
+
+    def __call__(self, outlook: Outlook) -> None:
+        truth, scored = outlook.truth, ~np.isnan(outlook.truth)
+        model, *baselines = (
+            np.abs(forecast - truth).sum(axis=1, where=scored)
+            for forecast in outlook.beside_baselines().values()
+        )
+        periods = (outlook.issues - self.issues.start) // self.period
+        np.add.at(self._by_period[0], periods, model)
+        np.add.at(self._by_period[1], periods, scored.sum(axis=1))
+        self._baselines += np.sum(baselines, axis=1, dtype=float)
+        for level, coverage in self.coverage.items():
+            lower, upper = outlook.interval(level)
+            coverage.add((lower <= truth) & (truth <= upper), scored)
+        if (kept := outlook.issues >= self.traced.start).any():
+            columns = (*outlook.interval(self.level), outlook.usual, truth, outlook.forecast)
+            last_step = np.stack([values[kept, -1].T for values in columns], axis=1)
+            self.traces[..., outlook.issues[kept] - self.traced.start] = last_step
+
+    @cached_property
+    def by_sensor(self) -> pd.DataFrame:
+        """The MAE of the model and of each baseline. NaN for a sensor with nothing scored."""
+        errors, cells = self._by_period.sum(axis=1)
+        means = np.vstack([errors, self._baselines]) / np.where(cells > 0, cells, np.nan)
+        return pd.DataFrame(means.T, self.sensors, ["model", "persistence", "climatology"])
+
+    @cached_property
+    def by_period(self) -> pd.DataFrame:
+        """The model's MAE, with a row for each period of issue times and a column a sensor."""
+        errors, cells = self._by_period
+        starts = self.clock.times(self.issues[:: self.period])
+        return pd.DataFrame(errors / np.where(cells > 0, cells, np.nan), starts, self.sensors)
+
+    def some_sensors(self, most: int) -> pd.Index:
+        """All that were scored, or the worst and an even spread of the rest, in their order."""
+        errors = self.by_sensor["model"].dropna()
+        if len(errors) <= most:
+            return errors.index
+        spread = errors.index[np.linspace(0, len(errors) - 1, most - most // 4).astype(int)]
+        worst = errors.nlargest(most // 4).index
+        return errors.index[errors.index.isin(spread) | errors.index.isin(worst)]

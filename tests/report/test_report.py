@@ -1,0 +1,92 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import roadcast
+from browser import AWKWARD_ID, visiting
+from roadcast.cli import main
+from roadcast.progress import logger
+from roadcast.report import details
+from roadcast.report.verdict import verdict
+from roadcast.sources import write_table
+from support import edited, network_of
+
+DRAWN = "[...document.querySelectorAll('.canvas')].every(canvas => canvas.on)"
+PICKED = "document.querySelector('.card:has(select) .canvas').data.at(-1).y"
+
+
+def test_the_report_works_offline_and_its_picker_shows_each_forecast(fitted, freeway, tmp_path):
+    network = replace(freeway, sensors=freeway.sensors.rename({"R2-12": AWKWARD_ID}))
+    evaluation = roadcast.write_report(fitted, network, tmp_path / "report.html")
+    table = fitted.forecast(network, since="2024-01-16 23:45", at=network.times[-2])
+    furthest = table[table["step"] == fitted.horizon].set_index("sensor")["forecast"]
+    with visiting((tmp_path / "report.html").as_uri()) as page:
+        page.wait_for_function(f"() => {DRAWN}")
+        assert "better than the last reading" in page.inner_text(".verdict h2")
+        assert f"{evaluation.errors['model'].mae:.2f} km/h" in page.inner_text(".figures")
+        assert page.locator(".ytitle").count() == page.locator(".canvas").count() == 7
+        for sensor in ("R1-03", AWKWARD_ID):
+            page.select_option("select", sensor)
+            assert page.evaluate(PICKED) == pytest.approx(furthest[sensor].tolist(), abs=0.01)
+        page.locator(".card:has-text('Where it errs') .point").first.click(force=True)
+        page.wait_for_function("() => document.querySelector('select').value === 'R1-01'")
+
+
+def test_details_add_up_to_the_scores_and_keep_the_worst_sensors(fitted, freeway, monkeypatch):
+    monkeypatch.setattr("roadcast.forecasting.predict.TOKENS_PER_OUTLOOK", 1000)
+    issues = range(fitted.record.stop - 1, freeway.stop - 1)
+    gathered = details.Details(freeway.sensors.index, freeway.clock, issues, 80)
+    outlooks = []
+    evaluation = roadcast.evaluate(fitted, freeway, observers=[gathered, outlooks.append])
+    errors = np.concatenate([np.abs(each.forecast - each.truth) for each in outlooks])
+    by_sensor = gathered.by_sensor["model"]
+    assert by_sensor.to_numpy() == pytest.approx(np.nanmean(errors, axis=(0, 1)), rel=1e-3)
+    assert gathered.coverage[80].value == evaluation.intervals["coverage"].value
+    assert len(gathered.some_sensors(8)) <= 8
+    assert set(by_sensor.nlargest(2).index) <= set(gathered.some_sensors(8))
+
+
+def test_the_verdict_owns_up_to_a_loss_and_to_too_little_data(freeway):
+    model = roadcast.fit(freeway, "persistence", until="2024-01-16")
+    assert verdict(roadcast.evaluate(model, freeway)).title.endswith(
+        "worse than the usual pattern and not clearly different from the last reading."
+    )
+    assert "too short" in verdict(roadcast.evaluate(model, freeway.until("2024-01-16 02:00"))).body
+
+
+def test_a_bare_network_with_a_dead_sensor_gets_a_report_without_a_map(tmp_path):
+    counts = network_of(np.random.default_rng(0).poisson(50, (24 * 10, 2)))
+    network = edited(counts, np.s_[150:, 1], np.nan)
+    model = roadcast.fit(network, "climatology", until="2024-01-15")
+    roadcast.write_report(model, network, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "1 of 2 sensors look faulty" in page
+    assert "Where it errs" not in page
+
+
+@pytest.mark.parametrize(
+    ("command", "heading"),
+    [
+        ("evaluate city.roadcast speeds.csv", "How well anchornet forecasts"),
+        ("benchmark speeds.csv --models persistence,climatology --json", "Leaderboard"),
+    ],
+)
+def test_commands_write_reports(command, heading, fitted, freeway, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(logger, "handlers", [])
+    write_table(freeway.to_frame(), "speeds.csv")
+    fitted.save("city.roadcast")
+    for report, status in (("speeds.csv", "2"), ("report.html", "0")):
+        with pytest.raises(SystemExit, match=status):
+            main([*command.split(), "--report", report])
+    assert heading in (tmp_path / "report.html").read_text()
+
+
+def test_plot_draws_the_forecast_table(fitted, freeway):
+    traces = {t.name: t.y for t in roadcast.plot(fitted, freeway, "R1-03", at="2024-01-18").data}
+    table = fitted.forecast(freeway, at="2024-01-18").query("sensor == 'R1-03'")
+    for column in ("forecast", "lower", "usual"):
+        assert traces[column][-12:] == pytest.approx(table[column].tolist())
+    with pytest.raises(roadcast.RoadcastError, match="No sensor has the id"):
+        roadcast.plot(fitted, freeway, "nowhere")
