@@ -9,6 +9,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from roadcast.anchors.memd import decompose as decompose
+    from roadcast.anchors.memd import modes as modes
     from roadcast.errors import RoadcastError as RoadcastError
     from roadcast.evaluation.backtest import evaluate as evaluate
     from roadcast.evaluation.benchmark import benchmark as benchmark
@@ -28,11 +30,13 @@ _HOMES = {
     "Network": "network",
     "RoadcastError": "errors",
     "benchmark": "evaluation.benchmark",
+    "decompose": "anchors.memd",
     "evaluate": "evaluation.backtest",
     "fit": "forecasting.fit",
     "inspect": "health.inspection",
     "load": "forecasting.model_file",
     "plot": "report.notebook",
+    "modes": "anchors.memd",
     "read": "sources",
     "simulate": "sources.simulator",
     "write_report": "report.pages",

@@ -39,7 +39,7 @@ def test_continuing_as_another_model_is_refused(fitted, freeway):
         roadcast.fit(freeway, "climatology", start_from=fitted)
 
 
-@pytest.mark.parametrize("name", ["anchornet"])
+@pytest.mark.parametrize("name", ["anchornet", "st-fgdir"])
 def test_a_killed_fit_resumes_to_the_same_model(name, tmp_path, monkeypatch):
     network, options = small_network(), {"checkpoint": tmp_path / "state", "device": "cpu"}
     save, saves = Checkpoints.save, []

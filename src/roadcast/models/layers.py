@@ -11,9 +11,11 @@ import torch
 from scipy.sparse import csr_array, diags_array
 from torch import Tensor, nn
 
+from roadcast.errors import RoadcastError
 from roadcast.network.graph import Graph, without_links
 
-DENSE_SENSORS = 1024  # the most for which a sensors x sensors matrix is held
+DENSE_SENSORS = 1024  # the most for which a sensors x sensors matrix is held by choice
+MOST_PAIRED_SENSORS = 3000  # and the most for a model that cannot do without one
 
 
 class Dense(nn.Module):
@@ -68,3 +70,33 @@ class Propagate(nn.Module):
         with torch.autocast(values.device.type, enabled=False):  # sparse products are float32
             by_sensor = values.flatten(0, -2).T.float().contiguous()
             return (self.matrix @ by_sensor).T.reshape(values.shape).to(values.dtype)
+
+
+def both_ways(graph: Graph | None, sensors: int) -> nn.ModuleList:
+    """Means over each sensor's downstream and upstream neighbours; none without a graph."""
+    graphs = () if graph is None else (graph, graph.T.tocsr())
+    return nn.ModuleList(Propagate(row_normalised(each, sensors)) for each in graphs)
+
+
+def check_dense(sensors: int) -> None:
+    if sensors > MOST_PAIRED_SENSORS:
+        raise RoadcastError(
+            f"This model learns a weight for every pair of sensors, and takes at most "
+            f"{MOST_PAIRED_SENSORS:,}; use anchornet for these {sensors:,}."
+        )
+
+
+def moving_average(steps: int, kernel: int) -> Tensor:
+    """The (step, step) matrix of a centred moving average, repeating the values at each end."""
+    sources = torch.arange(steps)[:, None] + torch.arange(kernel) - kernel // 2
+    return nn.functional.one_hot(sources.clamp(0, steps - 1), steps).float().mean(1)
+
+
+def quick_dropout(values: Tensor, share: float, training: bool) -> Tensor:
+    """Dropout, with `share` rounded to 256ths on a CPU, so one random word masks eight values."""
+    if values.is_cuda or not training or not share:
+        return nn.functional.dropout(values, share, training)
+    words = torch.empty(-(-values.numel() // 8), dtype=torch.int64).random_(-(2**63), None)
+    dropped = min(round(256 * share), 255)
+    kept = words.view(torch.uint8)[: values.numel()].ge_(dropped).view(values.shape)
+    return values * kept.to(values.dtype).mul_(256 / (256 - dropped))

@@ -11,6 +11,14 @@ MODELS = {
     "anchornet": "anchornet.model:AnchorNet",
     "persistence": "baselines:Persistence",
     "climatology": "baselines:Climatological",
+    "blend": "anchored.blend:Blend",
+    "res-dlinear": "anchored.dlinear:ResDLinear",
+    "res-tcn": "anchored.tcn:ResTcn",
+    "res-stnet": "anchored.tcn:ResStNet",
+    "stid": "anchored.stid:Stid",
+    "gwnet": "anchored.gwnet:GraphWaveNet",
+    "st-fgdir": "st_fgdir.model:StFgdir",
+    "memd-rnn": "memd_rnn.model:MemdRnn",
 }
 EFFORTS = ("quick", "standard", "best")
 

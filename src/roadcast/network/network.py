@@ -45,7 +45,8 @@ class Network:
     def __repr__(self) -> str:
         span = f"{self.clock.time(self.start)} to {self.clock.time(self.stop - 1)}"
         step = describe_span(self.clock.step)
-        return f"Network({len(self.sensors)} sensors, {self.measure.label} every {step}, {span})"
+        sensors = f"{len(self.sensors)} sensor{'s' * (len(self.sensors) != 1)}"
+        return f"Network({sensors}, {self.measure.label} every {step}, {span})"
 
     @property
     def ids(self) -> list[str]:

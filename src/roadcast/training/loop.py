@@ -78,8 +78,13 @@ def _run_stage(
     model.train()
     stepper = Stepper(stage, training.windows, order[0], run.team)
     updater = stepper.updater
-    kept = updater.average or [parameter.data for parameter in stage.parameters]
-    best = [weights.clone() for weights in kept]
+    # Buffers go with the weights, because batch normalisation learns in them.
+    buffers = [
+        x for x in model.state_dict(keep_vars=True).values() if not isinstance(x, nn.Parameter)
+    ]
+    weights = [parameter.data for parameter in stage.parameters]
+    kept = [*(updater.average or weights), *buffers]
+    best = [tensor.clone() for tensor in kept]
     state = [*updater.state(), *best]
     if run.checkpoints is not None:
         run.checkpoints.restore_stage(state)
@@ -106,11 +111,11 @@ def _run_stage(
                     "or look for extreme readings with `roadcast inspect`."
                 )
 
-            with _weights(stage.parameters, kept):
+            with _swapped(weights, kept[: len(weights)]):
                 error = _validation_error(model, validation)
             seconds = log.seconds + time.perf_counter() - began
             if log.record(Check(stage.name, log.step, seconds, loss, error)) or not stage.keep_best:
-                torch._foreach_copy_(best, kept)
+                _copy(best, kept)
             plateau = log.stale and log.stale % (PLATEAU_PATIENCE + 1) == 0
             if stage.optimiser.schedule == "plateau" and plateau:
                 log.slowdown /= 2
@@ -120,7 +125,7 @@ def _run_stage(
             if late and log.step < steps:
                 log.cut_short = True
                 break
-    torch._foreach_copy_([parameter.data for parameter in stage.parameters], best)
+    _copy([*weights, *buffers], best)
 
 
 def _shuffled(issues: Tensor, steps: int, size: int, seed: int) -> Tensor:
@@ -138,13 +143,17 @@ def _pace(stage: Stage, done: float, one_step: float) -> float:
 
 
 @contextmanager
-def _weights(parameters: Sequence[nn.Parameter], weights: list[Tensor]) -> Iterator[None]:
+def _swapped(live: list[Tensor], weights: list[Tensor]) -> Iterator[None]:
     # Copied in and out, because a captured graph holds the parameters' addresses.
-    live = [parameter.data for parameter in parameters]
     before = [tensor.clone() for tensor in live]
-    torch._foreach_copy_(live, weights)
+    _copy(live, weights)
     yield
-    torch._foreach_copy_(live, before)
+    _copy(live, before)
+
+
+def _copy(targets: list[Tensor], sources: list[Tensor]) -> None:
+    for target, source in zip(targets, sources, strict=True):
+        target.copy_(source)
 
 
 @torch.no_grad()

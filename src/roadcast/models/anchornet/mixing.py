@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from roadcast.models.base import Setup
-from roadcast.models.layers import DENSE_SENSORS, Dense, Propagate, row_normalised
+from roadcast.models.layers import DENSE_SENSORS, Dense, both_ways
 
 _SAMPLED_ROWS = 30_000
 
@@ -16,8 +16,7 @@ class Neighbourhood(nn.Module):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__()
-        graphs = () if setup.graph is None else (setup.graph, setup.graph.T.tocsr())
-        self.roads = nn.ModuleList(Propagate(row_normalised(g, setup.sensors)) for g in graphs)
+        self.roads = both_ways(setup.graph, setup.sensors)
         side = setup.sensors if setup.sensors <= DENSE_SENSORS else 0
         self.register_buffer("affinity", torch.zeros(2, side, side))
 
