@@ -17,7 +17,7 @@ settings.load_profile("quick")
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path, monkeypatch):
     """No test reads or fills the user's own cache."""
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("ROADCAST_CACHE", str(tmp_path / "cache"))
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from roadcast.cli import comparing, data, demo, modelling
+from roadcast.cli import comparing, data, demo, modelling, serving, studying
 from roadcast.errors import RoadcastError
 from roadcast.progress import logger
 
@@ -21,6 +21,9 @@ for command in (
     modelling.forecast,
     modelling.evaluate,
     comparing.benchmark,
+    studying.reproduce,
+    serving.serve,
+    serving.replay,
 ):
     app.command()(command)
 

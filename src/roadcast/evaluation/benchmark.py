@@ -21,6 +21,7 @@ from roadcast.progress import logger
 from roadcast.scoring.metrics import Errors
 from roadcast.scoring.significance import compare
 from roadcast.scoring.splits import WINDOW, parse_shares
+from roadcast.sources.download import cache_folder
 from roadcast.training.devices import Team
 
 
@@ -53,7 +54,7 @@ class Leaderboard:
         for result in self.results + [b for b in self.baselines if b.trial.model not in asked]:
             if result.trial.protocol.fold == fold:
                 runs.setdefault(result.trial.model, []).append(result)
-        return dict(sorted(runs.items(), key=lambda entry: over_seeds(entry[1]).mae))
+        return dict(sorted(runs.items(), key=lambda entry: seed_mean(entry[1]).mae))
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each fold and model. `gap` is its MAE minus that of the row above."""
@@ -68,15 +69,15 @@ class Leaderboard:
                 row |= {name: each[name].mean() for name in [*means, "latency_ms"]}
                 row["cut_short"] = bool(each["cut_short"].any())
                 if above is not None:
-                    gap = compare(over_seeds(runs), above).overall
+                    gap = compare(seed_mean(runs), above).overall
                     row |= {"gap": gap.difference, "gap_low": gap.low, "gap_high": gap.high}
                     row |= {"p": gap.p, "significant": gap.significant}
                 rows.append(row)
-                above = over_seeds(runs)
+                above = seed_mean(runs)
         return pd.DataFrame(rows)
 
 
-def over_seeds(results: Sequence[Result]) -> Errors:
+def seed_mean(results: Sequence[Result]) -> Errors:
     """The mean of the runs' errors, window by window."""
     return Errors(np.mean([result.errors.sums for result in results], axis=0))
 
@@ -136,9 +137,7 @@ def run_all(
     trials: Sequence[Trial], runs: str | PathLike[str] | None, fresh: bool = False
 ) -> list[Result]:
     """Every trial's result. Under torchrun, the processes share the work through the folder."""
-    import pooch  # slow to import, and needed only for the cache's place
-
-    folder = Path(pooch.os_cache("roadcast")) / "runs" if runs is None else Path(runs)
+    folder = cache_folder() / "runs" if runs is None else Path(runs)
     distinct = {trial.key: trial for trial in trials}  # a mistake in any one stops all at once
     if not fresh and (kept := sum((folder / f"{key}.npz").exists() for key in distinct)):
         logger.info("Reusing %d finished runs from %s; --fresh repeats them.", kept, folder)

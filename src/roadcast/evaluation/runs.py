@@ -107,6 +107,8 @@ def run(trial: Trial, folder: Path, fresh: bool = False) -> Result:
         protocol = trial.protocol
         logger.info("Fitting %s (seed %d, fold %d%%).", trial.model, trial.seed, protocol.fold)
         folder.mkdir(parents=True, exist_ok=True)
+        if (device := choose_device(trial.device)).type == "cuda":
+            torch.cuda.reset_peak_memory_stats(device)
         forecaster = fit_to_plan(protocol.before_test, trial.plan, protocol.border)
         forecaster.save(model_file)
         parts = [Errors.of(each.forecast, each.truth) for each in protocol.outlooks(forecaster)]
@@ -119,6 +121,7 @@ def run(trial: Trial, folder: Path, fresh: bool = False) -> Result:
 
 def _costs(forecaster: Forecaster, protocol: Protocol) -> dict[str, Any]:
     device, log = forecaster.device, forecaster.record.log
+    on_gpu = device.type == "cuda"
     return {
         "fit_seconds": forecaster.record.seconds,
         "training_seconds": log.seconds,
@@ -126,7 +129,8 @@ def _costs(forecaster: Forecaster, protocol: Protocol) -> dict[str, Any]:
         "validation_mae": forecaster.record.validation["model"]["mae"],
         "parameters": forecaster.parameters,
         "latency_ms": _latency(forecaster, protocol),
-        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU",
+        "peak_gib": torch.cuda.max_memory_allocated(device) / 2**30 if on_gpu else np.nan,
+        "device": torch.cuda.get_device_name(device) if on_gpu else "CPU",
     }
 
 

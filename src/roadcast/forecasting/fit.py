@@ -102,10 +102,14 @@ def fit_to_plan(
     if not open_track:
         memory = replace(memory, climatology=climatology, learning=False)
     validation_issues = range(border - 1, network.stop - plan.horizon)
-    if not len(training_issues) or not validation_issues:
+    if not validation_issues:
         raise RoadcastError(
-            "Too little trusted history to train and validate on; give more data, or see what is "
-            "distrusted with `roadcast inspect` and let it in with --keep-suspect."
+            "Too little history: no whole window is left to validate on; give more."
+        )
+    if not len(training_issues):
+        raise RoadcastError(
+            "Too little trusted history to train on; give more data, or see what is distrusted "
+            "with `roadcast inspect` and let it in with --keep-suspect."
         )
 
     scale = start_from.model.setup.scale if start_from else Scale.of(history.readings)

@@ -12,6 +12,7 @@ from roadcast.report import style
 from roadcast.report.style import Figure, Trace, axis, figure, literal, plotted
 
 TRACED = ("lower", "upper", "usual", "actual", "forecast")
+HORIZONS_SHOWN = 4  # of readings before a forecast
 SVG_MARKERS = 2_000  # beyond this many, a browser needs WebGL to keep up
 
 

@@ -7,10 +7,8 @@ from roadcast.errors import RoadcastError
 from roadcast.forecasting.forecaster import Forecaster, Time
 from roadcast.forecasting.intervals import DEFAULT_LEVEL
 from roadcast.network import Network
-from roadcast.report.figures import outlook_figure
+from roadcast.report.figures import HORIZONS_SHOWN, outlook_figure
 from roadcast.report.style import literal
-
-HORIZONS_SHOWN = 6
 
 
 def plot(

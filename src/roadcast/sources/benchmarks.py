@@ -1,12 +1,14 @@
 """The standard benchmarks: what each one is, and where its files are published."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from roadcast.network import Clock, Measure, Network
-from roadcast.sources.download import Published
+from roadcast.sources.download import Published, cache_folder
 from roadcast.sources.options import ReadOptions
 
 STEP = 300
@@ -30,6 +32,17 @@ class Benchmark:
     @property
     def files(self) -> list[Published]:
         return [file for file in (self.readings, self.edges, self.sensors, self.ids) if file]
+
+    @property
+    def own_folder(self) -> Path | None:
+        """Its folder in ROADCAST_DATA, if there is one."""
+        root = os.environ.get("ROADCAST_DATA")
+        return folder if root and (folder := Path(root, self.name).expanduser()).is_dir() else None
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it can be read without downloading the readings."""
+        return bool(self.own_folder) or (cache_folder() / self.name / self.readings.name).is_file()
 
     def completing(self, options: ReadOptions) -> ReadOptions:
         """The user's options, with what the benchmark's files do not say themselves."""

@@ -53,10 +53,7 @@ class Inputs:
 
         A folder holds either the files as they were published, or ordinary tables.
         """
-        root = os.environ.get("ROADCAST_DATA")
-        if path is not None:
-            folder = path
-        elif not (root and (folder := Path(root, benchmark.name).expanduser()).is_dir()):
+        if (folder := path or benchmark.own_folder) is None:
             folder = cache_folder() / benchmark.name
             for file in benchmark.files:
                 fetch(file, folder)

@@ -17,7 +17,7 @@ def crossing_rate(mode: Doubles, tie: float) -> float:
             crossings += (min(now[sensor], then[sensor]) < -tie) & (
                 max(now[sensor], then[sensor]) > tie
             )
-    return crossings / ((len(mode) - 1) * mode.shape[1])
+    return crossings / mode[1:].size
 
 
 @compiled

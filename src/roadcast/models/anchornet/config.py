@@ -29,16 +29,6 @@ class AnchorNetConfig:
     dark: float = 0.02  # the share of sensors with no reading in the window
     forgetful: float = 0.05  # the share of windows with no history before the last 12 steps
 
-    s_work: float = 3.5
-    s_week: float = 5.0
-    s_recent: float = 10.0
-    l_work: float = 40.0
-    l_week: float = 8.0
-    l_recent: float = 1.5
-    k_week: float = 1.0
-    k_recent: float = 1.0
-    extra: int = 0
-
 
 EFFORTS: Settings = {
     "quick": {"million_tokens": 4.0, "epochs": 3.0},

@@ -5,7 +5,6 @@ Spans are counted in steps and smoothing in minutes, so the same features serve 
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,6 +15,12 @@ from roadcast.scoring.splits import WINDOW
 from roadcast.training.batch import Batch
 from roadcast.training.windows import Inputs
 
+LEVELS = (
+    Level("any"),
+    Level("working", smoothing_minutes=3.5, shrinkage=1.0, half_life=15),
+    Level("holiday", shrinkage=0.5, half_life=6),
+    Level("working", smoothing_minutes=10, shrinkage=1.0, half_life=1.5),
+)
 WORKING, WEEKLY, RECENT = 1, 2, 3
 DRIFT_EDGES = (WINDOW, 18, 24, 36, 72, 144, 264, 276, 288)
 RATIO_SPANS = (1, 3, 6, 12, 24)
@@ -24,19 +29,7 @@ CALENDAR_FEATURES = 2 * HARMONICS + 7 + 2
 MAGNIFY = 3.0  # differences are small beside standard scores
 
 
-def inputs_for(c: Any, track: Track) -> Inputs:
-    LEVELS = (
-        Level("any"),
-        Level("working", c.s_work, 1.0, c.l_work),
-        Level("holiday", c.s_week, c.k_week, c.l_week),
-        Level("working", c.s_recent, c.k_recent, c.l_recent),
-    ) + (
-        (Level("weekday", 0, 0.05, 0.25),)
-        if c.extra == 1
-        else (Level("any", 0, 0.05, 0.25),)
-        if c.extra == 2
-        else ()
-    )
+def inputs_for(track: Track) -> Inputs:
     if track == "window":
         return Inputs(LEVELS[:RECENT], WEEKLY, leave_out=True)
     return Inputs(LEVELS, WEEKLY, 2 * WINDOW, DRIFT_EDGES, leave_out=True)
@@ -69,7 +62,7 @@ def tokenise(batch: Batch, setup: Setup) -> Tokens:
     now = usual_past[-1:]
     last = now + batch.latest(departure)[0]
     anchors = [batch.drift, future.spread[::4], past.spread[-1:]]
-    for level in {*range(WORKING, len(past.levels))} - {WEEKLY}:
+    for level in (WORKING, RECENT)[: len(past.levels) - 2]:
         anchors += [future.levels[level] - future.usual]
         anchors += [past.levels[level, -10::3] - past.usual[-10::3]]
 

@@ -31,14 +31,14 @@ class AnchorNet(Model[AnchorNetConfig]):
 
     def __init__(self, config: AnchorNetConfig, setup: Setup) -> None:
         super().__init__(config, setup)
-        features = feature_count(inputs_for(config, setup.track), setup.horizon)
+        features = feature_count(inputs_for(setup.track), setup.horizon)
         members = (Corrector(config, setup, features) for _ in range(config.members))
         self.members = nn.ModuleList(members)
         self.around = Neighbourhood(setup)
 
     @classmethod
     def inputs(cls, config: AnchorNetConfig, track: Track) -> Inputs:
-        return inputs_for(config, track)
+        return inputs_for(track)
 
     def prepare(self, training: History) -> None:
         self.around.measure(torch.from_numpy(training.readings - training.usual.mean[WEEKLY]))

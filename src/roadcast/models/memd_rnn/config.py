@@ -22,13 +22,13 @@ class MemdRnnConfig:
     weekday: bool = False
     weekend: bool = False
 
-    shared: bool = True  # one encoder run on each sensor, rather than on all sensors as a vector
-    width: int = 32
-    head_width: int = 64
+    shared: bool = False  # one encoder run on each sensor, rather than on all as one vector
+    width: int = 128
+    head_width: int = 256
     embedding: int = 0  # learned identities of the sensor, time of day and weekday
     loss: Literal["mse", "mae"] = "mse"
     penalty: float = 1e-7  # lambda, of equation 17
-    rate: float = 5e-3
+    rate: float = 2e-3
     batch_size: int = 16
     epochs: float = 10.0
 
@@ -59,5 +59,13 @@ SETTINGS: Settings = {
     "full-calendar": {"time_of_day": True, "weekday": True, "weekend": True},
     # Ours
     "linear-filter": {"split": "filter"},
-    "tuned": {"embedding": 16, "head_width": 128, "loss": "mae", "time_of_day": True},
+    "tuned": {
+        "shared": True,
+        "width": 32,
+        "head_width": 128,
+        "rate": 5e-3,
+        "embedding": 16,
+        "time_of_day": True,
+        "loss": "mae",
+    },
 }

@@ -60,8 +60,8 @@ ABLATIONS: Settings = {
     "single-stage": {"staged": False},
 }
 TUNED = {
-    "width": 32,
-    "embedding": 16,
+    "width": 48,
+    "embedding": 32,
     "leave_out": True,
     "rate": 5e-3,
     "joint_rate": 5e-3,

@@ -53,7 +53,7 @@ class Prototypes(nn.Module):
 
     def forward(self, states: Tensor) -> Assignment:
         def times(matrix: Tensor, values: Tensor) -> Tensor:
-            return torch.tensordot(matrix, values, dims=1).float()
+            return torch.unflatten(matrix @ values.flatten(1), 1, values.shape[1:]).float()
 
         codebook, queries = self.codebook, self.query(states).float()
         shares = times(codebook / math.sqrt(codebook.shape[1]), queries).softmax(0)

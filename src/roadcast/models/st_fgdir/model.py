@@ -40,7 +40,7 @@ ENVIRONMENT_PAIRS = ((_point, _block), (_block, _noise), (_noise, _point))
 
 class StFgdir(Model[StFgdirConfig]):
     config_type = StFgdirConfig
-    settings: ClassVar[Settings] = {**ABLATIONS, "tuned": TUNED}
+    settings: ClassVar[Settings] = {**ABLATIONS, "extended": {"joint_epochs": 4.0}, "tuned": TUNED}
 
     def __init__(self, config: StFgdirConfig, setup: Setup) -> None:
         super().__init__(config, setup)

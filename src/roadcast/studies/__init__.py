@@ -1,0 +1,1 @@
+"""Each paper's experiments, declared as data over the benchmark machinery."""

@@ -1,0 +1,318 @@
+"""Climatology-Anchored Residual Learning for Spatio-Temporal Traffic Forecasting."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import pandas as pd
+
+from roadcast.evaluation.protocol import FOLDS
+from roadcast.evaluation.runs import Result
+from roadcast.report.document import Chart, Series
+from roadcast.scoring.significance import compare
+from roadcast.studies.exhibits import BY_HORIZON, MAE, gap_row, gaps, scores
+from roadcast.studies.study import Exhibit, Runs, Study
+
+SPEED, FLOW = ("metr-la", "pems-bay"), ("pems03", "pems04", "pems07", "pems08")
+ZEROS, DAYTYPE = "persistence:repeat-zeros", "climatology:daytype"
+CURVES = ("persistence", DAYTYPE, "climatology", "res-tcn", "res-stnet")
+MINUTES = range(5, 65, 5)
+PARAMETERS = ("parameters", None)
+PERSISTENCE_NOTE = (
+    "The paper's persistence repeats a missing 0, as the repeat-zeros rows do. "
+    "The other rows use the last value observed."
+)
+
+
+def _anchor_effect(runs: Runs) -> Iterator[pd.DataFrame]:
+    rows = {}
+    for model in ("stid", "gwnet"):
+        comparison = compare(runs(f"{model}:no-anchor").errors, runs(model).errors)
+        rows[model] = gap_row(comparison.overall)
+        rows |= {f"{model} {5 * s} min": gap_row(comparison.by_step[s - 1]) for s in (3, 6, 12)}
+    yield pd.DataFrame(list(rows.values()), list(rows))
+
+
+def _sizes(runs: Runs) -> Iterator[pd.DataFrame]:
+    costs = pd.DataFrame([run.costs for run in runs.results.values()], [k[0] for k in runs.results])
+    costs["MB (float32)"] = 4e-6 * costs["parameters"]
+    yield costs[["parameters", "MB (float32)", "latency_ms", "device"]]
+
+
+def _folds(runs: Runs) -> Iterator[pd.DataFrame]:
+    models = ["res-tcn", "persistence", DAYTYPE]
+    maes = {f"{fold}%": [runs(model, fold).errors.mae for model in models] for fold in FOLDS}
+    frame = pd.DataFrame(maes, models)
+    wins = (frame.iloc[0] < frame.iloc[1:].min()).sum()
+    yield frame.assign(**{"beats both": [f"{wins}/{len(FOLDS)}", "", ""]})
+
+
+def _persistence_weights(run: Result) -> list[float]:
+    return run.forecaster.model.get_parameter("anchor.logits").sigmoid().tolist()
+
+
+def _weights_at(steps: Sequence[int]) -> Callable[[Runs], Iterator[pd.DataFrame]]:
+    def show(runs: Runs) -> Iterator[pd.DataFrame]:
+        rows = {
+            f"seed {run.trial.seed}": _persistence_weights(run) for run in runs.seeds("res-tcn")
+        }
+        frame = pd.DataFrame(list(rows.values()), list(rows), [f"{m} min" for m in MINUTES])
+        yield frame.iloc[:, [step - 1 for step in steps]]
+
+    return show
+
+
+def _error_curves(runs: Runs) -> Iterator[Chart]:
+    series = [
+        Series(model, MINUTES, [runs(model).errors.at_step(m // 5).mae for m in MINUTES])
+        for model in CURVES
+    ]
+    measure = runs("res-tcn").trial.protocol.network.measure
+    yield Chart("", series, "minutes ahead", f"MAE, {measure.label}", half=True)
+
+
+def _weight_curve(runs: Runs) -> Iterator[Chart]:
+    published = WEIGHTS[runs.dataset]["seed 42"]
+    series = [
+        Series("ours", MINUTES, _persistence_weights(runs("res-tcn"))),
+        Series("paper", (5, 15, 30, 45, 60), published, dashed=True),
+    ]
+    yield Chart("", series, "minutes ahead", "weight of persistence (0 to 1)", half=True)
+
+
+def _significance(table: int, dataset: str, *published: Sequence[float]) -> Exhibit:
+    rows = [f"res-tcn - {other}" for other in (DAYTYPE, ZEROS, "res-stnet")]
+    ours: dict[str, Sequence[float]] = {"res-tcn - persistence": ()}
+    return gaps(
+        f"Table {table}: significance", {dataset: dict(zip(rows, published, strict=True)) | ours}
+    )
+
+
+WEIGHTS = {
+    "metr-la": {"seed 42": (0.799, 0.690, 0.527, 0.381, 0.278)},
+    "pems-bay": {"seed 42": (0.844, 0.749, 0.575, 0.419, 0.311)},
+    "pems03": {"seed 42": (0.551, 0.446, 0.359, 0.302, 0.260)},
+    "pems04": {"seed 42": (0.557, 0.467, 0.369, 0.300, 0.253)},
+    "pems07": {"seed 42": (0.651, 0.553, 0.451, 0.377, 0.315)},
+    "pems08": {"seed 42": (0.629, 0.543, 0.455, 0.396, 0.344)},
+}
+AVERAGES = {
+    "metr-la": (5.14, 4.19, 3.52, 3.77, 3.31),
+    "pems-bay": (2.17, 2.58, 1.87, 1.89, 1.75),
+    "pems03": (23.80, 24.60, 19.18, 19.52, 18.86),
+    "pems04": (31.58, 24.60, 21.21, 21.18, 21.07),
+    "pems07": (35.45, 29.30, 24.35, 24.38, 22.10),
+    "pems08": (25.29, 21.46, 17.79, 17.85, 15.80),
+}
+AVERAGED = (ZEROS, "climatology", "res-tcn", "res-stnet", "stid")
+STRONG = ("stid:no-anchor", "stid", "gwnet:no-anchor", "gwnet")
+
+EXHIBITS = [
+    scores(
+        "Table 2: test MAE on METR-LA",
+        [*BY_HORIZON, PARAMETERS],
+        {
+            "metr-la": {
+                ZEROS: (4.02, 5.10, 6.80, 5.14, 0),
+                "persistence": (),
+                DAYTYPE: (4.42, 4.42, 4.42, 4.42, 0),
+                "climatology": (4.19, 4.19, 4.19, 4.19, 0),
+                "blend": (),
+                "res-dlinear": (3.65, 4.17, 4.46, 4.02, 59_628),
+                "res-tcn": (3.08, 3.59, 4.08, 3.52, 26_136),
+                "res-tcn:repeat-zeros": (3.08, 3.59, 4.08, 3.52, 26_136),
+                "res-stnet": (3.30, 3.90, 4.33, 3.77, 41_800),
+            }
+        },
+        PERSISTENCE_NOTE,
+    ),
+    scores(
+        "Table 3: test MAE on PEMS-BAY",
+        [*BY_HORIZON, PARAMETERS],
+        {
+            "pems-bay": {
+                ZEROS: (1.60, 2.18, 3.04, 2.17, 0),
+                DAYTYPE: (2.70, 2.70, 2.70, 2.70, 0),
+                "climatology": (2.58, 2.58, 2.58, 2.58, 0),
+                "res-dlinear": (1.58, 2.05, 2.49, 1.98, 93_612),
+                "res-tcn": (1.49, 1.94, 2.35, 1.87, 26_136),
+                "res-stnet": (1.48, 1.94, 2.42, 1.89, 43_688),
+            }
+        },
+    ),
+    scores(
+        "Table 4: average test MAE",
+        [MAE],
+        {
+            dataset: {model: (mae,) for model, mae in zip(AVERAGED, maes, strict=True)}
+            for dataset, maes in AVERAGES.items()
+        },
+        "Its Graph WaveNet column, for speed only, is in Table 7.",
+    ),
+    scores(
+        "Table 7: the anchor under strong models",
+        BY_HORIZON,
+        {
+            "metr-la": {
+                "stid:no-anchor": (2.94, 3.36, 3.78, 3.29),
+                "stid": (2.98, 3.37, 3.76, 3.31),
+                "gwnet:no-anchor": (2.96, 3.47, 4.15, 3.45),
+                "gwnet": (3.01, 3.48, 3.98, 3.42),
+            },
+            "pems-bay": {
+                "stid:no-anchor": (1.40, 1.75, 2.08, 1.68),
+                "stid": (1.45, 1.82, 2.15, 1.75),
+                "gwnet:no-anchor": (1.42, 1.84, 2.34, 1.79),
+                "gwnet": (1.49, 1.93, 2.35, 1.87),
+            },
+        },
+    ),
+    Exhibit(
+        "Table 8: the anchor's benefit",
+        SPEED,
+        STRONG,
+        _anchor_effect,
+        {
+            "metr-la": {
+                "stid": (-0.018, -0.031, -0.005),
+                "gwnet": (0.025, -0.009, 0.056),
+                "gwnet 15 min": (-0.045, -0.065, -0.025),
+                "gwnet 30 min": (-0.008, -0.042, 0.024),
+                "gwnet 60 min": (0.177, 0.124, 0.230),
+            },
+            "pems-bay": {"stid": (-0.067, -0.080, -0.055), "gwnet": (-0.071, -0.114, -0.035)},
+        },
+        "MAE without the anchor minus MAE with it: above zero, it helps.",
+    ),
+    scores(
+        "Table 9: training time",
+        [("training_seconds", None), ("device", None)],
+        {
+            "metr-la": dict(zip(STRONG, [(99,), (121,), (3011,), (3680,)], strict=True)),
+            "pems-bay": dict(zip(STRONG, [(278,), (156,), (7786,), (4005,)], strict=True)),
+        },
+        "The paper's times are from Apple silicon.",
+    ),
+    Exhibit(
+        "Table 10: size, and latency for 32 windows",
+        ["metr-la"],
+        ["res-dlinear", "res-tcn", "res-stnet", "stid", "gwnet"],
+        _sizes,
+        {
+            "metr-la": {
+                "res-dlinear": (59_628, 0.24, 0.44),
+                "res-tcn": (26_136, 0.10, 4.91),
+                "res-stnet": (41_800, 0.17, 7.02),
+                "stid": (117_112, 0.47, 1.13),
+                "gwnet": (309_444, 1.24, 42.11),
+            }
+        },
+        "The paper's count for Graph WaveNet is not that of the sizes in its Table 1, used here.",
+    ),
+    scores(
+        "Table 11: ablating the anchor and the graph",
+        BY_HORIZON,
+        {
+            "metr-la": {
+                "res-stnet": (3.30, 3.90, 4.33, 3.77),
+                "res-stnet:climatology-only": (4.09, 4.19, 4.29, 4.17),
+                "res-stnet:no-anchor": (4.44, 4.72, 5.14, 4.72),
+                "res-stnet:fixed-graph": (3.30, 3.89, 4.31, 3.76),
+                "res-stnet:zero-graph": (3.28, 3.87, 4.29, 3.74),
+            },
+            "pems-bay": {
+                "res-stnet": (1.48, 1.94, 2.42, 1.89),
+                "res-stnet:climatology-only": (2.60, 2.64, 2.67, 2.63),
+                "res-stnet:no-anchor": (3.45, 3.59, 3.76, 3.58),
+                "res-stnet:fixed-graph": (1.51, 1.98, 2.45, 1.92),
+                "res-stnet:zero-graph": (1.49, 1.96, 2.44, 1.90),
+            },
+        },
+        ablation=True,
+    ),
+    _significance(
+        12, "metr-la", (-0.904, -1.008, -0.810), (-1.625, -1.984, -1.307), (-0.256, -0.343, -0.184)
+    ),
+    _significance(
+        13, "pems-bay", (-0.829, -0.905, -0.761), (-0.308, -0.365, -0.247), (-0.022, -0.028, -0.017)
+    ),
+    _significance(
+        14, "pems03", (-6.979, -8.420, -5.736), (-4.619, -5.981, -3.179), (-0.339, -0.420, -0.259)
+    ),
+    _significance(
+        15, "pems04", (-6.653, -7.944, -5.491), (-10.370, -11.414, -9.343), (0.034, -0.018, 0.090)
+    ),
+    _significance(
+        16,
+        "pems07",
+        (-10.647, -11.496, -9.831),
+        (-11.101, -12.438, -9.839),
+        (-0.032, -0.078, 0.013),
+    ),
+    _significance(
+        17, "pems08", (-8.936, -9.790, -8.137), (-7.501, -8.412, -6.600), (-0.066, -0.108, -0.026)
+    ),
+    scores(
+        "Table 18: mean and deviation over seeds",
+        [("mae", 3), MAE],
+        {
+            "metr-la": {
+                "res-dlinear": (3.651, 4.023, 0.000, 0.001),
+                "res-tcn": (3.085, 3.523, 0.008, 0.007),
+                "res-stnet": (3.308, 3.769, 0.012, 0.005),
+                "stid": (2.977, 3.306, 0.005, 0.003),
+            },
+            "pems-bay": {
+                "res-dlinear": (1.580, 1.978, 0.001, 0.001),
+                "res-tcn": (1.505, 1.884, 0.013, 0.014),
+                "res-stnet": (1.491, 1.900, 0.006, 0.008),
+                "stid": (1.453, 1.746, 0.002, 0.003),
+            },
+        },
+        spread=True,
+    ),
+    Exhibit(
+        "Table 19: test MAE in rolling-origin folds",
+        SPEED + FLOW,
+        ["res-tcn", "persistence", DAYTYPE],
+        _folds,
+        {
+            "metr-la": {"res-tcn": (3.61, 3.48, 3.52, 3.52)},
+            "pems-bay": {"res-tcn": (2.04, 1.79, 1.91, 1.87)},
+            "pems03": {"res-tcn": (15.92, 16.01, 16.58, 19.18)},
+            "pems04": {"res-tcn": (20.74, 22.88, 21.47, 21.21)},
+            "pems07": {"res-tcn": (23.36, 24.20, 25.73, 24.35)},
+            "pems08": {"res-tcn": (18.45, 18.05, 18.81, 17.79)},
+        },
+        folds=FOLDS,
+    ),
+    Exhibit(
+        "Table 20: the learned weight of persistence",
+        SPEED + FLOW,
+        ["res-tcn"],
+        _weights_at((1, 3, 6, 9, 12)),
+        WEIGHTS,
+    ),
+    Exhibit(
+        "Table 21: that weight across seeds",
+        SPEED,
+        ["res-tcn"],
+        _weights_at((1, 6, 12)),
+        {
+            "metr-la": {
+                "seed 42": (0.799, 0.527, 0.278),
+                "seed 1": (0.803, 0.532, 0.281),
+                "seed 2": (0.802, 0.535, 0.286),
+            },
+            "pems-bay": {
+                "seed 42": (0.844, 0.575, 0.311),
+                "seed 1": (0.842, 0.559, 0.275),
+                "seed 2": (0.845, 0.565, 0.290),
+            },
+        },
+        over_seeds=True,
+    ),
+    Exhibit("Figure 1: error by horizon, speed", SPEED, CURVES, _error_curves),
+    Exhibit("Figure 2: error by horizon, flow", FLOW, CURVES, _error_curves),
+    Exhibit("Figure 3: the weight of persistence", SPEED + FLOW, ["res-tcn"], _weight_curve),
+]
+
+STUDY = Study("Climatology-anchored residual learning", EXHIBITS, (42, 1, 2), split=(70, 10, 20))
