@@ -19,13 +19,13 @@ AWKWARD_ID = '=</script><img src=x onerror="console.error(1)">,<b>é&amp;'
 
 
 @contextmanager
-def visiting(url):
+def visiting(url, **options):
     """The page, which must log no error and ask for nothing outside `url`."""
     program = next(filter(None, map(shutil.which, NAMES)), None)
     if program is None:
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program, args=QUIET).new_page()
+        page = playwright.chromium.launch(executable_path=program, args=QUIET).new_page(**options)
         errors, requests = [], []
         page.on("console", lambda entry: entry.type == "error" and errors.append(entry.text))
         page.on("pageerror", lambda error: errors.append(error))

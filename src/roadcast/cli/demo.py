@@ -5,15 +5,21 @@ from typing import Annotated
 
 from typer import Option
 
+from roadcast.cli.serving import Port, check_serve_extra, serve_demo
 from roadcast.progress import logger
 
 HELD_BACK_DAYS = 5
+LIVE_FROM_HOUR = 6  # just before the morning rush
 
 
 def demo(
     output: Annotated[
         Path, Option("-o", "--output", metavar="DIR", help="The folder to write into.")
     ] = Path("roadcast-demo"),
+    live: Annotated[
+        bool, Option("--live", help="Then serve the dashboard, replaying the last days into it.")
+    ] = False,
+    port: Port = 8000,
 ) -> None:
     """Simulate a freeway network, fit a model to it, forecast, and write a report."""
     from roadcast.cli.scorecard import print_evaluation
@@ -22,6 +28,8 @@ def demo(
     from roadcast.sources import write_table
     from roadcast.sources.simulator import simulate
 
+    if live:
+        check_serve_extra()
     data = output / "simulated"
     data.mkdir(parents=True, exist_ok=True)
     network = simulate(sensors=72, days=26)  # to a Friday, so that the scored days have rush hours
@@ -35,4 +43,9 @@ def demo(
     write_table(forecaster.forecast(network), output / "forecast.csv")
     title = "Forecasts for a simulated freeway network"
     print_evaluation(write_report(forecaster, network, output / "report.html", title=title))
-    print(f"\nWrote simulated/, model.roadcast, forecast.csv and report.html to {output}.")
+    print(
+        f"\nWrote simulated/, model.roadcast, forecast.csv and report.html to {output}.", flush=True
+    )
+    if live:
+        start = forecaster.record.stop + LIVE_FROM_HOUR * network.clock.slots_per_day // 24
+        serve_demo(output / "model.roadcast", network, start, port)

@@ -1,0 +1,1 @@
+"""The live service: its store, its HTTP interface and its dashboard."""
