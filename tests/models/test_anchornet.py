@@ -47,7 +47,11 @@ def test_nothing_is_sensors_by_sensors_in_a_large_network():
 
 def test_sparse_and_dense_propagation_agree(monkeypatch):
     matrix, values = row_normalised(small_network(30).graph, 30), torch.randn(3, 2, 30)
+    values.requires_grad_()
     expected = torch.einsum("ij,cwj->cwi", torch.tensor(matrix.toarray()).float(), values)
-    torch.testing.assert_close(Propagate(matrix)(values), expected)
-    monkeypatch.setattr(layers, "DENSE_SENSORS", 10)
-    torch.testing.assert_close(Propagate(matrix)(values), expected)
+    gradient = torch.autograd.grad(expected.square().sum(), values)
+    for limit in (100, 10):
+        monkeypatch.setattr(layers, "DENSE_SENSORS", limit)
+        mixed = Propagate(matrix)(values)
+        torch.testing.assert_close(mixed, expected)
+        torch.testing.assert_close(torch.autograd.grad(mixed.square().sum(), values), gradient)

@@ -9,6 +9,7 @@ from roadcast.evaluation.protocol import Protocol, standard_shares
 from roadcast.forecasting.fit import fit_to_plan
 from roadcast.forecasting.plan import Plan
 from roadcast.scoring.metrics import Errors
+from support import assert_same_forecasts
 
 
 @pytest.fixture(scope="module", params=["metr-la", "pems08"])
@@ -50,5 +51,15 @@ def test_the_baselines(network):
 
 
 def test_a_quick_anchornet_beats_stid_s_published_score(network):
-    (run,) = roadcast.benchmark(network, effort="quick").to_list()
-    assert run["mae"] < {"metr-la": 3.12, "pems08": 14.20}[network.benchmark]
+    (run,) = roadcast.benchmark(network, effort="quick").results
+    assert run.errors.mae < {"metr-la": 3.12, "pems08": 14.20}[network.benchmark]
+
+    # The same run, forecast live from data that stops at the issue time, around midnight too.
+    protocol, model = run.trial.protocol, run.forecaster
+    midnight = network.clock.first_slot(network.clock.day(protocol.split.test[1000]))
+    backtest = model.forecast(
+        network, since=network.clock.time(midnight - 14), at=network.clock.time(midnight + 100)
+    )
+    for time in network.clock.times(midnight + np.array([-13, -6, -1, 0, 100])):
+        live = model.forecast(network.until(time))
+        assert_same_forecasts(backtest[backtest["issued"] == time], live, 0.01)

@@ -134,8 +134,8 @@ class Climatology:
     def _read(self, day: _Day, into: Usual) -> None:
         count, total, squares = self.sums[0].sum((0, 1))
         count[count < _EMPTY] = np.nan
-        mean = np.tile(total / count, (len(day.slot_of_day), 1))
-        variance = (squares / count - np.square(mean)).clip(0)
+        overall = total / count, (squares / count - np.square(total / count)).clip(0)
+        mean, variance = (np.tile(each, (len(day.slot_of_day), 1)) for each in overall)
         into.support[day.rows] = self.sums[0][day.groups[0], day.slot_of_day, 0]
         for index, (level, group) in enumerate(zip(self.levels, day.groups, strict=True)):
             cells, taps = self.sums[index][group], level.taps(self.clock.step)

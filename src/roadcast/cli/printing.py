@@ -27,7 +27,7 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
     for row in rows:
         table.add_row(*map(_cell, row))
     print(f"\n{plain(title)}")
-    Console(markup=False, emoji=False, width=None if sys.stdout.isatty() else 200).print(table)
+    Console(markup=False, emoji=False, width=None if sys.stdout.isatty() else 1000).print(table)
 
 
 def print_scores(title: str, name: str, scores: Mapping[str, Mapping[str, Any]]) -> None:

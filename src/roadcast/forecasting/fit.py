@@ -125,13 +125,13 @@ def fit_to_plan(
         log = TrainingLog()
         if stages := model.recipe(len(training_issues)):
             training = _examples(model, history, training_issues, device)
-            del history
             sample = thinned(validation_issues, sensors, SELECTION_TOKENS)
             held_back, _ = memory.history(network, sample, open_track)
             validation = _examples(model, held_back, np.array(sample), device)
             run = replace(plan.run, budget=budget, checkpoints=_checkpoints(plan, config, network))
             log = train(model, stages, training, validation, run)
-            del training, validation
+            del training, validation, held_back
+        del history  # the largest thing held, and calibration has no use for it
 
         start = min(network.start, start_from.record.start) if start_from else network.start
         record = FitRecord(plan.run.seed, start, network.stop, log=log)

@@ -5,6 +5,7 @@ matrix product on contiguous memory, and batches need no transposing on the way 
 """
 
 import warnings
+from typing import Any
 
 import numpy as np
 import torch
@@ -48,28 +49,46 @@ class Propagate(nn.Module):
     """Multiplies the sensor axis by a fixed matrix: dense while it is small, else sparse."""
 
     matrix: Tensor
+    transposed: Tensor
 
     def __init__(self, matrix: Graph) -> None:
         super().__init__()
-        links = matrix.tocoo()
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # "beta state"
-            sparse = torch.sparse_coo_tensor(
-                np.stack([links.row, links.col]),  # type: ignore[arg-type]
-                links.data,  # type: ignore[arg-type]
-                links.shape,
-                dtype=torch.float32,
-                check_invariants=True,
-            )
-            small = links.shape[0] <= DENSE_SENSORS
-            held = sparse.to_dense().T.contiguous() if small else sparse.to_sparse_csr()
-        self.register_buffer("matrix", held, persistent=False)
+        for name, links in (("matrix", matrix), ("transposed", matrix.T.tocsr())):
+            self.register_buffer(name, _as_tensor(links), persistent=False)
 
     def forward(self, values: Tensor) -> Tensor:
         if self.matrix.layout == torch.strided:
-            return values @ self.matrix
-        with torch.autocast(values.device.type, enabled=False):  # sparse products are float32
-            by_sensor = values.flatten(0, -2).T.float().contiguous()
-            return (self.matrix @ by_sensor).T.reshape(values.shape).to(values.dtype)
+            return values @ self.transposed
+        mixed: Tensor = _SparseProduct.apply(values, self.matrix, self.transposed)
+        return mixed
+
+
+class _SparseProduct(torch.autograd.Function):
+    """PyTorch's own gradient transposes the matrix at every step, which no CUDA graph can hold."""
+
+    @staticmethod
+    def forward(context: Any, values: Tensor, matrix: Tensor, transposed: Tensor) -> Tensor:
+        context.transposed = transposed
+        return _sparse_product(matrix, values)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return _sparse_product(context.transposed, gradients[0]), None, None
+
+
+def _sparse_product(matrix: Tensor, values: Tensor) -> Tensor:
+    with torch.autocast(values.device.type, enabled=False):  # sparse products are float32
+        by_sensor = values.flatten(0, -2).T.contiguous().float()
+        return (matrix @ by_sensor).to(values.dtype).T.contiguous().view(values.shape)
+
+
+def _as_tensor(links: Graph) -> Tensor:
+    if links.shape[0] <= DENSE_SENSORS:
+        return torch.tensor(links.toarray(), dtype=torch.float32)
+    links = links.sorted_indices()
+    rows, columns, weights = (torch.tensor(x) for x in (links.indptr, links.indices, links.data))
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # "in beta state"
+        return torch.sparse_csr_tensor(rows, columns, weights.float(), links.shape)
 
 
 def both_ways(graph: Graph | None, sensors: int) -> nn.ModuleList:

@@ -71,16 +71,18 @@ class Windows:
     def __init__(
         self, history: History, inputs: Inputs, horizon: int, scale: Scale, device: torch.device
     ) -> None:
-        def resident(values: Floats, centre: float = scale.mean) -> Tensor:
-            return torch.from_numpy(values).to(device).sub(centre).div_(scale.deviation)
+        def resident(values: Floats) -> Tensor:
+            return torch.from_numpy(values).to(device)  # on a CPU, the history's own memory
 
-        self.start, self.inputs, self.device = history.start, inputs, device
+        self.start, self.inputs, self.device, self._scale = history.start, inputs, device, scale
         self.readings = resident(history.readings)
         self.cached: Tensor | None = None  # (time, ...): see `Batch.cached`
         self._last_seen = None if history.last_seen is None else resident(history.last_seen)
-        self._levels = resident(history.usual.mean).nan_to_num_()
-        self._spread = resident(history.usual.spread, 0).nan_to_num_()
-        self._support = torch.from_numpy(history.usual.support).to(device, copy=True)
+        self._levels = resident(history.usual.mean)
+        self._spread, self._support = (
+            resident(history.usual.spread),
+            resident(history.usual.support),
+        )
         calendar = history.calendar
         self._calendar = torch.as_tensor(
             np.stack([calendar.slot_of_day, calendar.weekday, calendar.holiday]), device=device
@@ -102,19 +104,19 @@ class Windows:
         rows = now + self._offsets
         slot_of_day, weekday, holiday = self._calendar[:, rows]
         known = Known(
-            _gather(self._levels, rows, axis=1),
+            self._scores(self._levels, rows, axis=1).nan_to_num_(),
             self.inputs.main,
-            _gather(self._spread, rows),
+            _gather(self._spread, rows).div_(self._scale.deviation).nan_to_num_(),
             _gather(self._support, rows),
             slot_of_day,
             weekday,
             holiday,
         )
-        readings, observed = _masked(_gather(self.readings, rows[:steps]))
+        readings, observed = _masked(self._scores(self.readings, rows[:steps]))
         if self._last_seen is None:
             last_seen = torch.full_like(readings[:1], torch.nan)
         else:
-            last_seen = _gather(self._last_seen, rows[:1] - 1)
+            last_seen = self._scores(self._last_seen, rows[:1] - 1)
         return Batch(
             readings,
             observed,
@@ -127,12 +129,16 @@ class Windows:
 
     def targets(self, issues: Tensor) -> Targets:
         rows = issues - self.start + self._offsets[self.inputs.steps :]
-        return Targets(*_masked(_gather(self.readings, rows)))
+        return Targets(*_masked(self._scores(self.readings, rows)))
+
+    def _scores(self, plane: Tensor, rows: Tensor, axis: int = 0) -> Tensor:
+        return _gather(plane, rows, axis).sub_(self._scale.mean).div_(self._scale.deviation)
 
     def _drift(self, now: Tensor) -> Tensor:
         rows = now - self._edges
         total, seen = _gather(self._departure_total, rows), _gather(self._departures_seen, rows)
-        return (total[:-1] - total[1:]).float() / (seen[:-1] - seen[1:]).clamp(min=1)
+        counts = (seen[:-1] - seen[1:]).clamp(min=1)
+        return (total[:-1] - total[1:]).float() / (counts * self._scale.deviation)
 
 
 def _gather(plane: Tensor, rows: Tensor, axis: int = 0) -> Tensor:

@@ -33,5 +33,12 @@ class AnchorNetConfig:
 EFFORTS: Settings = {
     "quick": {"million_tokens": 4.0, "epochs": 3.0},
     "standard": {},
-    "best": {"width": 128, "blocks": 5, "members": 3, "million_tokens": 25.0},
+    "best": {
+        "width": 96,
+        "blocks": 4,
+        "members": 4,
+        "million_tokens": 22.0,
+        "batch_tokens": 2500,
+        "epochs": 7.0,
+    },
 }

@@ -8,7 +8,7 @@ from roadcast.models.anchornet.config import AnchorNetConfig
 from roadcast.models.anchornet.features import CALENDAR_FEATURES, Tokens
 from roadcast.models.anchornet.mixing import Mixer, Neighbourhood
 from roadcast.models.base import Setup
-from roadcast.models.layers import Dense
+from roadcast.models.layers import Dense, quick_dropout
 from roadcast.training.batch import Prediction
 
 
@@ -25,7 +25,7 @@ class Block(nn.Module):
     def forward(self, hidden: Tensor, around: Neighbourhood | None) -> Tensor:
         if around is not None:
             hidden = self.mix(hidden, around)
-        inner = dropout(self.expand(hidden.flatten(1)).relu_(), self.dropout, self.training)
+        inner = quick_dropout(self.expand(hidden.flatten(1)).relu_(), self.dropout, self.training)
         return self.contract(inner, onto=hidden).view_as(hidden)  # type: ignore[no-any-return]
 
 
