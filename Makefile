@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+PEERS := benchmarks/.peers
+
+.PHONY: demo test lint benchmark
 
 demo: .venv/installed
 	$(BIN)/roadcast demo
@@ -14,6 +16,15 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+benchmark: $(PEERS)/installed
+	$(PEERS)/bin/python benchmarks/run.py
+
+$(PEERS)/installed: pyproject.toml benchmarks/requirements.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet torch==2.13.0 --editable '.[serve]' httpx -r benchmarks/requirements.txt
+	$(PEERS)/bin/pip install --quiet --no-deps basicts==1.1.0 easy-torch==1.3.3
+	touch $@
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

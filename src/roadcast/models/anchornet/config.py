@@ -14,7 +14,7 @@ class AnchorNetConfig:
     rank: int = 16  # of the learned adjacency
 
     # Work is counted in tokens, one for each window and sensor, on a network of 200 sensors.
-    million_tokens: float = 12.0
+    million_tokens: float = 10.0
     batch_tokens: int = 2000
     epochs: float = 6.0  # the most, whatever the tokens: a short history is soon memorised
 
@@ -31,7 +31,7 @@ class AnchorNetConfig:
 
 
 EFFORTS: Settings = {
-    "quick": {"million_tokens": 4.0, "epochs": 3.0},
+    "quick": {"million_tokens": 2.0, "epochs": 3.0},
     "standard": {},
     "best": {
         "width": 96,

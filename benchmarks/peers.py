@@ -1,0 +1,179 @@
+"""Accuracy against time, for anchornet and four peers. Needs the peers' environment.
+
+    python benchmarks/peers.py [DATA] [--minutes 4] [-o peers.html]
+
+All are fitted on the protocol's training split and scored by the same code on every 29th test
+window. Chronos-Bolt needs no fit but forecasts slowly: it gets a sample of those cells, and its
+time is that of forecasting them.
+"""
+
+import argparse
+import logging
+import time
+
+import numpy as np
+import pandas as pd
+import torch
+from chronos import BaseChronosPipeline
+from inner_loops import basicts_stid
+from lightgbm import LGBMRegressor
+from mlforecast import MLForecast
+from mlforecast.lag_transforms import SeasonalRollingMean
+from neuralforecast import NeuralForecast
+from neuralforecast.models import NHITS
+
+import roadcast
+from roadcast.evaluation.protocol import Protocol, standard_shares
+from roadcast.forecasting.fit import fit_to_plan
+from roadcast.forecasting.plan import Plan
+from roadcast.report.document import Chart, Series, Table, write_document
+from roadcast.scoring.metrics import Errors
+
+STRIDE = 29
+AHEAD, BEHIND = np.arange(1, 13), np.arange(-11, 1)
+
+
+class Task:
+    """Each contestant yields (seconds so far, forecasts as (window, step, sensor))."""
+
+    def __init__(self, data, minutes):
+        self.network, self.limit = roadcast.read(data), 60 * minutes
+        self.protocol = Protocol(self.network, standard_shares(self.network))
+        self.rows = np.array(self.protocol.split.test[::STRIDE]) - self.network.start
+        self.border = self.protocol.border - self.network.start
+        self.actual = np.where(self.network.readings > 0, self.network.readings, np.nan)
+        self.filled = pd.DataFrame(self.actual).ffill().bfill().fillna(0).to_numpy()
+        self.truth = self.actual[self.rows[:, None] + AHEAD]
+        self.per_day = self.network.clock.slots_per_day
+
+    def long(self, values, first=0):
+        """(time, series) values as the table that Nixtla's libraries take."""
+        series, slots = np.indices(values.T.shape)
+        return pd.DataFrame(
+            {"unique_id": series.ravel(), "ds": slots.ravel() + first, "y": values.T.ravel()}
+        )
+
+
+def anchornet(task):
+    for effort, settings in (
+        ("quick", {"million_tokens": 0.3}),
+        ("quick", {}),
+        ("standard", {}),
+    ):
+        plan = Plan("anchornet", effort, settings=settings)
+        model = fit_to_plan(task.protocol.before_test, plan, task.protocol.border)
+        outlooks = task.protocol.outlooks(model, stride=STRIDE)
+        yield model.record.seconds, np.concatenate([each.forecast for each in outlooks])
+
+
+def stid(task):
+    mean, deviation = np.nanmean(task.actual[: task.border]), np.nanstd(task.actual[: task.border])
+    inputs, targets = (torch.tensor((x - mean) / deviation) for x in (task.filled, task.actual))
+    calendar = task.network.clock.calendar(task.network.slots)
+    times = np.stack([(calendar.slot_of_day + 0.5) / task.per_day, (calendar.weekday + 0.5) / 7], 1)
+    times, model = torch.tensor(times), basicts_stid(inputs.shape[1], task.per_day)
+    adam, spent = torch.optim.Adam(model.parameters(), 2e-3, weight_decay=1e-4), 0.0
+    while spent < task.limit:
+        began = time.perf_counter()
+        adam.param_groups[0]["lr"] = 2e-3 * (1 - spent / task.limit)
+        for rows in np.random.default_rng(int(spent)).integers(11, task.border - 12, (250, 32, 1)):
+            errors = (
+                model.train()(inputs[rows + BEHIND], times[rows + BEHIND]) - targets[rows + AHEAD]
+            )
+            adam.zero_grad()
+            errors.nan_to_num().abs().mean().backward()
+            adam.step()
+        spent += time.perf_counter() - began
+        with torch.no_grad():
+            rows = task.rows[:, None] + BEHIND
+            yield spent, model.eval()(inputs[rows], times[rows]).numpy() * deviation + mean
+
+
+def nhits(task, context=96):
+    table = task.long(task.filled[: task.border])
+    table["available_mask"] = np.isfinite(task.actual[: task.border]).T.ravel().astype("f4")
+    quiet = {"enable_progress_bar": False, "enable_model_summary": False, "logger": False}
+    model = NeuralForecast([NHITS(12, context, enable_checkpointing=False, **quiet)], freq=1)
+    began = time.perf_counter()
+    model.fit(table)
+    spent = time.perf_counter() - began
+    windows = task.filled[task.rows + np.arange(1 - context, 1)[:, None]].reshape(context, -1)
+    found = model.predict(task.long(windows).assign(available_mask=1.0))["NHITS"].to_numpy()
+    yield spent, found.reshape(len(task.rows), -1, 12).swapaxes(1, 2)
+
+
+def lightgbm(task, days=28):
+    day, week = task.per_day, 7 * task.per_day
+    model = MLForecast(
+        {"trees": LGBMRegressor(objective="l1", num_leaves=127, verbose=-1)},
+        freq=1,
+        lags=range(1, 13),
+        lag_transforms={
+            lag - ahead: [SeasonalRollingMean(lag, 7 if lag == day else 4, min_samples=1)]
+            for lag in (day, week)
+            for ahead in (-1, 2, 5, 11)
+        },
+    )
+    first, began = max(task.border - days * day, 0), time.perf_counter()
+    model.fit(
+        task.long(task.filled[first : task.border], first), max_horizon=12, static_features=[]
+    )
+    spent, trees = time.perf_counter() - began, model.models_["trees"]
+    first = max(task.rows[0] - days * day, 0)
+    features = model.preprocess(
+        task.long(task.filled[first:], first), static_features=[], dropna=False
+    )
+    features = features[features["ds"].isin(task.rows + 1)].sort_values(["ds", "unique_id"])
+    found = [trees[step].predict(features[model.ts.features_order_]) for step in range(12)]
+    yield spent, np.reshape(found, (12, len(task.rows), -1)).swapaxes(0, 1)
+
+
+def chronos(task, context=2048, cells=1500):
+    model = BaseChronosPipeline.from_pretrained("amazon/chronos-bolt-small")
+    found, began = np.full_like(task.truth, np.nan), time.perf_counter()
+    picks = np.random.default_rng(0).choice(found[:, 0].size, cells, replace=False)
+    for batch in np.array_split(picks, cells // 25):
+        window, sensor = np.divmod(batch, found.shape[2])
+        rows = (task.rows[window, None] + np.arange(1 - context, 1)).clip(0)
+        history = torch.tensor(task.actual[rows, sensor[:, None]])
+        found[window, :, sensor] = model.predict_quantiles(history, 12, [0.5])[0][..., 0].numpy()
+    yield time.perf_counter() - began, found
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="?", default="metr-la")
+    parser.add_argument("--minutes", type=float, default=4, help="STID's training time")
+    parser.add_argument("-o", default="peers.html")
+    arguments = parser.parse_args()
+    logging.disable(logging.INFO)
+    task = Task(arguments.data, arguments.minutes)
+    ours = list(anchornet(task))
+
+    def curve(points, truth):
+        return [(spent, Errors.of(np.float32(found), truth).mae) for spent, found in points]
+
+    curves, rows = {"anchornet": curve(ours, task.truth)}, []
+    print("anchornet", np.round(curves["anchornet"], 3).tolist(), flush=True)
+    peers = {"STID": stid, "NHITS": nhits, "LightGBM": lightgbm, "Chronos-Bolt": chronos}
+    for name, peer in peers.items():
+        points = list(peer(task))
+        truth = np.where(np.isnan(points[-1][1]), np.nan, task.truth)
+        curves[name], on_same_cells = curve(points, truth), curve(ours, truth)
+        spent, mae = min(curves[name], key=lambda point: point[1])
+        reached = min((at for at, error in on_same_cells if error <= mae), default=np.nan)
+        rows.append((name, mae, spent, on_same_cells[-1][1], reached, spent / reached))
+        print(rows[-1], flush=True)
+
+    columns = ["peer", "its best MAE", "its seconds", "our MAE", "our seconds to match it", "ratio"]
+    table = pd.DataFrame(rows, columns=columns)
+    print(table.round(3).to_string(index=False))
+    series = [Series(name, *zip(*points, strict=True)) for name, points in curves.items()]
+    chart = Chart("Accuracy against time", series, "seconds", f"MAE, {task.network.measure.label}")
+    write_document(
+        arguments.o, "roadcast and its peers", arguments.data, [chart, Table("Summary", table)]
+    )
+
+
+if __name__ == "__main__":
+    main()
