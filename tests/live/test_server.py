@@ -181,3 +181,12 @@ def test_a_killed_server_keeps_all_that_it_acknowledged(model_file, fitted, free
                         threading.Timer(chance.uniform(0, 0.05), client.process.kill).start()
                     client.post("/readings", json=rows_of(freeway, slot)).raise_for_status()
                     acknowledged = slot + 1
+
+
+def test_the_live_demo_feeds_itself(tmp_path):
+    with (
+        running("demo", "--live", "-o", tmp_path) as client,
+        visiting(str(client.base_url)) as page,
+    ):
+        expect(page.locator("#feed")).to_contain_text("Live", timeout=30_000)
+        expect(page.locator("#accuracy li")).to_have_count(3, timeout=30_000)

@@ -44,7 +44,10 @@ def serve(
     ] = None,
 ) -> None:
     """Serve live forecasts over HTTP, with a dashboard."""
+    from roadcast.live.allocator import keep_freed_memory
+
     check_serve_extra()
+    keep_freed_memory()
     from roadcast.live import server
     from roadcast.live.service import Service, Settings
 

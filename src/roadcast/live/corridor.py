@@ -36,9 +36,8 @@ def travel_times(snapshot: Snapshot, sensors: Sequence[str], km: Sequence[float]
         )
     lengths = np.convolve(gaps, [0.5, 0.5])  # each sensor speaks for half of the way to the next
     coverage = lengths[snapshot.watched[columns]].sum() / lengths.sum()
-    speeds = np.vstack([outlook.persistence[0], outlook.forecast[0]])[:, columns]
-    speeds = (speeds * measure.factor_to(Measure("speed", "km/h"), 1)).clip(min=CRAWL)
-    reach, minutes = speeds * outlook.clock.step / HOUR, outlook.clock.step / 60
+    speeds = snapshot.from_now[:, columns] * measure.factor_to(Measure("speed", "km/h"), 1)
+    reach, minutes = speeds.clip(min=CRAWL) * outlook.clock.step / HOUR, outlook.clock.step / 60
     trips = [trip_slots(lengths, reach[step:]) for step in range(len(reach))]
     departures = outlook.clock.times(range(snapshot.slot, snapshot.slot + len(reach)))
     withheld = f"Only {coverage:.0%} of the corridor has recent readings."

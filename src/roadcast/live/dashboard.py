@@ -59,7 +59,7 @@ def overview(service: Running) -> Response:
             "figure": figure,
             "departures": departures.tolist(),
             "times": style.plotted(service.clock.times(snapshot.slot + np.arange(len(departures)))),
-            "oddest": snapshot.outlook.sensors[np.abs(departures).max(axis=0).argmax()],
+            "lowest": snapshot.outlook.sensors[departures.sum(axis=0).argmin()],
             "alert_count": len(listed),
             "alerts": listed[columns].head(LISTED).to_dict("records"),
             "health": snapshot.health_counts,
@@ -74,16 +74,15 @@ def sensor(service: Running, id: str) -> Response:
     (column,) = snapshot.columns([id])
     rows = snapshot.table[column * snapshot.horizon :][: snapshot.horizon]
     slots = range(snapshot.slot - figures.HORIZONS_SHOWN * snapshot.horizon, snapshot.slot + 1)
-    readings = service.readings(slots, [id]).to_frame().reindex(columns=[id])[id]
+    readings = service.readings(slots, [id]).to_frame()[id]
     figure = figures.outlook_figure(readings, rows, snapshot.measure, snapshot.level)
     return json_response({"figure": figure, **rows.iloc[0][["basis", "health"]]})
 
 
 def _departures(snapshot: Snapshot) -> np.ndarray:
-    """Whole percent from the usual, by (step, sensor). Step 0 is the last reading."""
+    """Whole percent from the usual, by (step, sensor). Now is set against the next slot's."""
     outlook = snapshot.outlook
-    values = np.vstack([outlook.persistence[0], outlook.forecast[0]])
     usual = np.vstack([outlook.usual[0, :1], outlook.usual[0]])
     # The floor keeps one car on an empty road from looking like a surge.
     floor = max(0.1 * float(usual.mean()), 1e-6)
-    return np.asarray(100 * (values - usual) / usual.clip(min=floor)).round().astype(int)
+    return np.asarray(100 * (snapshot.from_now - usual) / usual.clip(min=floor)).round().astype(int)

@@ -144,7 +144,7 @@ def alerts(
 
 @router.get("/accuracy")
 def accuracy(service: Running) -> Response:
-    """The last day's frozen forecasts beside the baselines, and how past alerts turned out."""
+    """The last day's frozen forecasts beside the baselines, and how a week's alerts turned out."""
     return json_response(service.accuracy())
 
 

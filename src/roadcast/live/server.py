@@ -1,5 +1,6 @@
 """Putting a service on the network."""
 
+import gc
 import socket
 import sqlite3
 import threading
@@ -51,6 +52,7 @@ def address(listener: socket.socket) -> str:
 def serve(service: Service, listener: socket.socket, token: str | None = None) -> None:
     """Answer requests until interrupted."""
     service.snapshot()
+    gc.freeze()  # or each large batch would set off a slow walk through all that was imported
     config = uvicorn.Config(
         create_app(service, token),
         log_level="warning",

@@ -99,8 +99,8 @@ class Service:
     def readings(self, slots: range, sensors: list[str] | None = None) -> Network:
         with self._lock:
             known = self.store.sensors
-            chosen = None if sensors is None else known[known.isin(sensors)]
-            check_size(len(slots), max(len(known if chosen is None else chosen), 1))
+            chosen = known if sensors is None else pd.Index(sensors, dtype=str).unique()
+            check_size(len(slots), max(len(chosen), 1))
             return self.store.network(slots, chosen)
 
     def alerts(self, ended_since: int | None = None) -> list[alerts.Alert]:
@@ -112,8 +112,9 @@ class Service:
             return snapshot.alerts + self.store.alerts(ended_since)
 
     def accuracy(self) -> dict[str, Any]:
+        """Of the last day's forecasts, and the last week's alerts."""
         with self._lock:
-            ended = self.store.alerts(self.snapshot().slot - self._kept_slots)
+            ended = self.store.alerts(self.snapshot().slot - 7 * self.clock.slots_per_day)
             record = alerts.record(ended, self.tracker.horizon, self.clock)
             return self._accuracy.to_dict() | {"level": self.settings.level, "alerts": record}
 
@@ -158,14 +159,12 @@ class Service:
 
     def _store(self, batch: Batch) -> int:
         """Returns how many of the batch's readings lie beyond the clock."""
-        store, before, known = self.store, self.store.now, self.tracker.network.sensors.index
-        check_size(len(batch.slots), len(known))
+        store, before = self.store, self.store.now
+        check_size(len(batch.slots), len(store.sensors))
         closing = self.snapshot() if before is not None and batch.slots[-1] > before else None
         with store.transaction():
             sensors, changed = len(store.sensors), store.write(batch)
-            if len(store.sensors) > sensors and (
-                (~store.sensors.isin(known)).sum() > MOST_NEW_SENSORS
-            ):
+            if len(store.sensors) > sensors and len(self.tracker.new_sensors) > MOST_NEW_SENSORS:
                 raise RoadcastError(
                     f"Over {MOST_NEW_SENSORS:,} sensors would be new to the model, such as "
                     f"{store.sensors[-1]!r}; check the ids, or fit again."

@@ -12,7 +12,7 @@ from roadcast.forecasting.outlook import Basis, Outlook
 from roadcast.health.screen import FAULTS, Fault
 from roadcast.live.alerts import Alert
 from roadcast.live.formats import json_rows
-from roadcast.network import Measure
+from roadcast.network import Floats, Measure
 from roadcast.network.graph import Graph
 from roadcast.scoring.shares import Mask
 
@@ -51,6 +51,14 @@ class Snapshot:
         basis, sound = self.outlook.basis[0], self.outlook.health[0] == Fault.OK
         watched: Mask = np.where(basis == Basis.NEW, sound, basis != Basis.USUAL)
         return watched
+
+    @property
+    def from_now(self) -> Floats:
+        """By (step, sensor), from step 0: the last reading or, if old, the next forecast."""
+        forecast = self.outlook.forecast[0]
+        return np.vstack(
+            [np.where(self.watched, self.outlook.persistence[0], forecast[0]), forecast]
+        )
 
     @cached_property
     def table(self) -> pd.DataFrame:

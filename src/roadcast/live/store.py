@@ -115,29 +115,24 @@ class Store:
             self._recall()
         columns, changed = np.array([self._positions[each] for each in batch.sensors]), []
         for slot, values in zip(batch.slots.tolist(), batch.values, strict=True):
-            row = np.full(len(self.sensors), np.nan, "<f4")
             found = dict(self._rows(range(slot, slot + 1)))
-            if found:
-                row[: len(found[slot])] = found[slot]
+            row = found[slot] if found else self._padded(b"")
             differs = values != row[columns] if correct else np.isnan(row[columns])
             differs &= ~np.isnan(values)
             if differs.any() or not found:
                 row[columns[differs]] = values[differs]
-                entry = slot, int((~np.isnan(row)).sum()), row.tobytes()
+                entry = slot, int((~np.isnan(row)).sum()), row[:-1].tobytes()
                 self._db.execute("REPLACE INTO readings VALUES (?, ?, ?)", entry)
                 changed.append(slot)
         return changed
 
-    def network(self, slots: range, sensors: pd.Index | None = None) -> Network:
-        """The readings in these slots, of every sensor ever posted or of some of them."""
-        columns = slice(None) if sensors is None else self.sensors.get_indexer(sensors)
-        index = self.sensors[columns]
-        readings = np.full((len(slots), len(index)), np.nan, np.float32)
+    def network(self, slots: range, sensors: pd.Index) -> Network:
+        """These sensors' readings in these slots. One that was never posted has none."""
+        columns = self.sensors.get_indexer(sensors)
+        readings = np.full((len(slots), len(sensors)), np.nan, np.float32)
         for slot, row in self._rows(slots):
-            if missing := len(self.sensors) - len(row):
-                row = np.pad(row, (0, missing), constant_values=np.nan)
-            readings[slot - slots.start] = row[columns]
-        return Network(readings, slots.start, self.clock, pd.DataFrame(index=index), self.measure)
+            row.take(columns, out=readings[slot - slots.start], mode="wrap")
+        return Network(readings, slots.start, self.clock, pd.DataFrame(index=sensors), self.measure)
 
     def counts_after(self, slot: int) -> dict[int, int]:
         """How many readings each later slot holds, in order."""
@@ -195,7 +190,13 @@ class Store:
     def _rows(self, slots: range) -> Iterator[tuple[int, Floats]]:
         query = "SELECT slot, floats FROM readings WHERE slot >= ? AND slot < ?"
         for slot, floats in self._db.execute(query, [slots.start, slots.stop]):
-            yield slot, np.frombuffer(floats, "<f4")
+            yield slot, self._padded(floats)
+
+    def _padded(self, floats: bytes) -> Floats:
+        """A value for every position, and then a NaN for position -1, an unknown sensor's."""
+        row = np.full(len(self.sensors) + 1, np.nan, "<f4")
+        row[: len(floats) // row.itemsize] = np.frombuffer(floats, row.dtype)
+        return row
 
 
 def _meaning(network: Network) -> dict[str, object]:

@@ -48,6 +48,13 @@ class Tracker:
         self._saved = store.folder / f"settled-{self.digest}.roadcast"
         self._marks = [load(self._saved) if self._saved.exists() else forecaster]
 
+    @property
+    def new_sensors(self) -> pd.Index:
+        """Those posted that the model never saw."""
+        posted = self._store.sensors
+        new: pd.Index = posted[self.network.sensors.index.get_indexer(posted) < 0]
+        return new
+
     def aligned(self, network: Network) -> Network:
         """`network` on the model's clock and in its unit."""
         network, measure = self._marks[0].memory.aligned(network), self.network.measure
@@ -91,14 +98,18 @@ class Tracker:
         earlier = (mark for mark in self._marks[::-1] if mark.network.stop <= slot + 1)
         forecaster = forecaster or next(earlier, self._marks[0])
         start = max(forecaster.network.start, self._store.first)
-        rows = max(CELLS_AT_ONCE // len(self._store.sensors), 1)
+        rows = max(CELLS_AT_ONCE // len(self.network.sensors), 1)
         while max(start, forecaster.network.stop - 1) <= slot:
             # `advanced` ignores readings that end before its own do, corrections included.
             stop = min(max(start + rows, forecaster.network.stop), slot + 1)
-            forecaster, start = forecaster.advanced(self._store.network(range(start, stop))), stop
+            forecaster, start = forecaster.advanced(self._stored(range(start, stop))), stop
         return forecaster
 
     def _outlooks(self, forecaster: Forecaster, issues: range, until: int) -> Iterator[Outlook]:
         # Inside the period that it was fitted on, a model cannot advance, and reads everything.
         start = self._store.first if forecaster is self._marks[0] else issues[0]
-        return forecaster.outlooks(self._store.network(range(start, until + 1)), issues)
+        return forecaster.outlooks(self._stored(range(start, until + 1)), issues)
+
+    def _stored(self, slots: range) -> Network:
+        # In the model's own order of sensors, which spares it from matching them.
+        return self._store.network(slots, self.network.sensors.index.append(self.new_sensors))

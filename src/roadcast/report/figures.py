@@ -13,7 +13,6 @@ from roadcast.report.style import Figure, Trace, axis, figure, literal, plotted
 
 TRACED = ("lower", "upper", "usual", "actual", "forecast")
 HORIZONS_SHOWN = 4  # of readings before a forecast
-SVG_MARKERS = 2_000  # beyond this many, a browser needs WebGL to keep up
 
 
 def forecast_figure(table: pd.DataFrame, measure: Measure, level: float) -> Figure:
@@ -75,9 +74,12 @@ def network_figure(
     }
     names = sensors.index.tolist()
     points = {
-        "type": "scattergl" if len(sensors) > SVG_MARKERS else "scatter",
-        **{"x": plotted(x), "y": plotted(y), "mode": "markers", "marker": marker | colours},
-        **{"customdata": names, "text": list(map(literal, names))},
+        "x": plotted(x),
+        "y": plotted(y),
+        "mode": "markers",
+        "marker": marker | colours,
+        "customdata": names,
+        "text": list(map(literal, names)),
         "hovertemplate": "<b>%{text}</b><br>%{marker.color:,.1f}<extra></extra>",
     }
     roads = [_roads(x, y, graph)] if located and graph is not None and graph.nnz else []
@@ -118,7 +120,5 @@ def _roads(x: np.ndarray, y: np.ndarray, graph: Graph) -> Trace:
     end = np.ravel(graph.argmax(axis=1))[start]
     pen_up = np.full(len(start), np.nan)
     across, up = (np.column_stack([each[start], each[end], pen_up]).ravel() for each in (x, y))
-    line = {"color": "#cdd5dc", "width": 2}
-    return {"x": plotted(across), "y": plotted(up), "mode": "lines", "line": line} | {
-        "hoverinfo": "skip"
-    }
+    look = {"mode": "lines", "line": {"color": "#cdd5dc", "width": 2}, "hoverinfo": "skip"}
+    return {"x": plotted(across), "y": plotted(up), **look}

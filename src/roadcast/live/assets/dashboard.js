@@ -75,6 +75,7 @@ function showMap() {
   const data = structuredClone(figure.data);
   const { marker, customdata } = data.at(-1);
   marker.color = departures[step];
+  marker.size = customdata.map((id) => marker.size + (id === shown.sensor ? 6 : 0));
   marker.line.width = customdata.map((id) => (id === shown.sensor ? 3 : marker.line.width));
   marker.line.color = customdata.map((id) => (id === shown.sensor ? "#12202f" : marker.line.color));
   draw($("#map"), { data, layout: { ...figure.layout, uirevision: "kept" } }, showSensor);
@@ -132,7 +133,7 @@ async function refresh() {
   showAlerts(overview);
   showHealth(overview);
   const known = overview.figure.data.at(-1).customdata.includes(shown.sensor);
-  await showSensor(known ? shown.sensor : overview.oddest);
+  await showSensor(known ? shown.sensor : overview.lowest);
   showAccuracy(await get("accuracy"), status.unit);
   shown.version = version;
 }
