@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from roadcast.report.pages import write_report as write_report
     from roadcast.sources import read as read
     from roadcast.sources.simulator import simulate as simulate
+    from roadcast.studies.reproduce import reproduce as reproduce
 
 # Imported on first use, so that `roadcast --help` and `read` never wait for PyTorch.
 _HOMES = {
@@ -35,9 +36,10 @@ _HOMES = {
     "fit": "forecasting.fit",
     "inspect": "health.inspection",
     "load": "forecasting.model_file",
-    "plot": "report.notebook",
     "modes": "anchors.memd",
+    "plot": "report.notebook",
     "read": "sources",
+    "reproduce": "studies.reproduce",
     "simulate": "sources.simulator",
     "write_report": "report.pages",
 }

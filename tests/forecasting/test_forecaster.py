@@ -33,6 +33,12 @@ def test_an_hour_of_readings_is_enough(fitted, freeway):
     assert (table["forecast"] - fitted.forecast(freeway)["forecast"]).abs().mean() < 1
 
 
+def test_one_late_reading_does_not_wipe_the_remembered_days(fitted, freeway):
+    known = freeway.until("2024-01-17 00:00")
+    sparse = edited(known.since(known.times[-60]), np.s_[1:-1], np.nan)
+    assert_same_forecasts(fitted.forecast(sparse), fitted.forecast(known), 0)
+
+
 def test_data_in_another_unit_is_converted(fitted, freeway):
     in_mph = replace(freeway, readings=freeway.readings / 1.609344, measure=Measure("speed", "mph"))
     assert_same_forecasts(fitted.forecast(in_mph), fitted.forecast(freeway), 0.01)

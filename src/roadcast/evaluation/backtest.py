@@ -45,7 +45,7 @@ class Evaluation:
         self._threshold = pd.Series(congestion_speed(forecaster), forecaster.network.sensors.index)
         period = network.between(issues.start, issues.stop + forecaster.horizon).readings
         factor = network.measure.factor_to(self.measure, network.clock.step)
-        self._regimes = Regimes.of(period * factor, self.measure.quantity == "speed")
+        self._regimes = Regimes.of(period, self.measure.quantity == "speed", factor)
 
     def __repr__(self) -> str:
         return f"{self.forecaster.name}, {self.measure.label}\n{self.to_frame().round(3)}"
@@ -58,8 +58,9 @@ class Evaluation:
         parts = self._regimes.label(truth, before) | {"holiday": calendar.holiday[rows][..., None]}
         truths = {part: np.where(cells, truth, np.nan) for part, cells in parts.items()}
         for name, forecast in outlook.beside_baselines().items():
-            for part, values in (truths | {"all": truth}).items():
-                self._errors[part, name].append(Errors.of(forecast, values))
+            self._errors["all", name].append(Errors.of(forecast, truth))
+            for part, values in truths.items():
+                self._errors[part, name].append(Errors.of(forecast, values).over_windows())
             if self.measure.quantity == "speed":
                 passed = within_20_percent(forecast, truth)
                 self.pass_marks["within_20_percent"][name].add(passed, scored)

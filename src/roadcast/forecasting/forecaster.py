@@ -138,7 +138,7 @@ class Forecaster:
             )
         if network.sensors.index.equals(known.index):
             return network, memory
-        new = network.sensors[~network.sensors.index.isin(known.index)]
+        new = network.sensors[known.index.get_indexer(network.sensors.index) < 0]
         if len(new) == len(network.sensors):
             logger.warning(
                 "No sensor in the data (such as %r) is one of the model's (such as %r), "

@@ -171,10 +171,8 @@ class Memory:
         return trusted(readings, faults, self.screening, self.tail.measure), faults
 
     def _rows(self, network: Network, slots: range) -> Floats:
-        """Readings in the model's unit: `network`'s from its start, and the tail's before."""
+        """Readings in the model's unit: `network`'s, or the tail's for a slot where it has none."""
         rows = np.full((len(slots), len(self.last_seen)), np.nan, np.float32)
-        remembered = self.tail.between(slots.start, min(network.start, slots.stop))
-        rows[remembered.start - slots.start :][: len(remembered)] = remembered.readings
         given = network.between(slots.start, slots.stop)
         into = rows[given.start - slots.start :][: len(given)]
         if given.sensors.index.equals(self.tail.sensors.index):
@@ -183,4 +181,7 @@ class Memory:
             into[:, self.tail.sensors.index.get_indexer(given.sensors.index)] = given.readings
         if (factor := network.measure.factor_to(self.tail.measure, network.clock.step)) != 1:
             into *= factor
+        remembered = self.tail.between(slots.start, slots.stop)
+        into = rows[remembered.start - slots.start :][: len(remembered)]
+        np.copyto(into, remembered.readings, where=np.isnan(into).all(axis=1, keepdims=True))
         return rows

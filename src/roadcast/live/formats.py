@@ -6,7 +6,7 @@ import pandas as pd
 from fastapi import Request, Response
 from pydantic_core import to_json
 
-from roadcast.sources.writing import _delimited, _features, _json_rows
+from roadcast.sources.writing import delimited_blocks, geojson_features, json_rows
 
 Format = Literal["json", "csv", "geojson"]
 MEDIA_TYPES: dict[Format, str] = {
@@ -27,14 +27,12 @@ def table_response(
     if form == "json":
         return rows_response(json_rows(table))
     if form == "csv":
-        return Response(b"".join(_delimited([table], ",")), media_type=MEDIA_TYPES[form])
-    features = ",".join(feature for block in _features([table], sensors) for feature in block)
+        return Response(b"".join(delimited_blocks([table], ",")), media_type=MEDIA_TYPES[form])
+    features = ",".join(
+        feature for block in geojson_features([table], sensors) for feature in block
+    )
     collection = f'{{"type":"FeatureCollection","features":[{features}]}}'
     return Response(collection, media_type=MEDIA_TYPES[form])
-
-
-def json_rows(table: pd.DataFrame) -> list[str]:
-    return _json_rows(table) if len(table) else []
 
 
 def rows_response(rows: list[str]) -> Response:

@@ -11,10 +11,10 @@ from roadcast.errors import RoadcastError
 from roadcast.forecasting.outlook import Basis, Outlook
 from roadcast.health.screen import FAULTS, Fault
 from roadcast.live.alerts import Alert
-from roadcast.live.formats import json_rows
 from roadcast.network import Floats, Measure
 from roadcast.network.graph import Graph
 from roadcast.scoring.shares import Mask
+from roadcast.sources.writing import json_rows
 
 SENSORS_RENDERED_AT_ONCE = 256
 

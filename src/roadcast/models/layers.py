@@ -5,6 +5,7 @@ matrix product on contiguous memory, and batches need no transposing on the way 
 """
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -59,8 +60,8 @@ class Propagate(nn.Module):
     def forward(self, values: Tensor) -> Tensor:
         if self.matrix.layout == torch.strided:
             return values @ self.transposed
-        mixed: Tensor = _SparseProduct.apply(values, self.matrix, self.transposed)
-        return mixed
+        product: Callable[..., Tensor] = _SparseProduct.apply
+        return product(values, self.matrix, self.transposed)
 
 
 class _SparseProduct(torch.autograd.Function):

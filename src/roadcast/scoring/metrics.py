@@ -33,6 +33,10 @@ class Errors:
         """Successive runs of windows as one."""
         return cls(np.concatenate([part.sums for part in parts]))
 
+    def over_windows(self) -> Self:
+        """All the windows summed into one."""
+        return type(self)(self.sums.sum(axis=0, keepdims=True))
+
     def at_step(self, step: int) -> Self:
         """Only this step, counted from 1."""
         return type(self)(self.sums[:, step - 1 : step])

@@ -36,7 +36,7 @@ def write_table(
     """
     frames = map(_with_index, [table] if isinstance(table, pd.DataFrame) else table)
     if not isinstance(target, str | os.PathLike):
-        target.writelines(block.decode() for block in _delimited(frames, ","))
+        target.writelines(block.decode() for block in delimited_blocks(frames, ","))
         return
     path = Path(target)
     ending = check_table_path(path)
@@ -46,14 +46,14 @@ def write_table(
             _write_parquet(frames, stream)
             return
         if ending in (".csv", ".tsv"):
-            blocks = _delimited(frames, "," if ending == ".csv" else "\t")
+            blocks = delimited_blocks(frames, "," if ending == ".csv" else "\t")
         elif ending == ".geojson":
-            features = _listed(_features(frames, coordinates))
+            features = _listed(geojson_features(frames, coordinates))
             blocks = chain([b'{"type":"FeatureCollection","features":'], features, [b"}\n"])
         elif ending == ".json":
-            blocks = _listed(map(_json_rows, _blocks(frames)))
+            blocks = _listed(map(json_rows, _blocks(frames)))
         else:
-            blocks = (("\n".join(_json_rows(block)) + "\n").encode() for block in _blocks(frames))
+            blocks = (("\n".join(json_rows(block)) + "\n").encode() for block in _blocks(frames))
         for block in blocks:
             stream.write(block)
 
@@ -92,7 +92,7 @@ def _write_parquet(frames: Iterator[pd.DataFrame], stream: IO[bytes]) -> None:
             writer.write_table(pa.Table.from_pandas(frame, first.schema, preserve_index=False))
 
 
-def _delimited(frames: Iterable[pd.DataFrame], separator: str) -> Iterator[bytes]:
+def delimited_blocks(frames: Iterable[pd.DataFrame], separator: str) -> Iterator[bytes]:
     for position, frame in enumerate(frames):
         if position == 0:
             yield separator.join(_field(str(name), separator) for name in frame).encode() + b"\n"
@@ -125,7 +125,7 @@ def _iso(times: pd.DatetimeIndex) -> list[str]:
     return [time.isoformat() for time in times.to_pydatetime()]
 
 
-def _json_rows(frame: pd.DataFrame) -> list[str]:
+def json_rows(frame: pd.DataFrame) -> list[str]:
     columns: dict[Any, Any] = {}
     for name, cells in frame.items():
         if cells.dtype.kind == "M":  # pandas would write these in UTC, and lose the local hour
@@ -135,10 +135,12 @@ def _json_rows(frame: pd.DataFrame) -> list[str]:
             columns[name] = pa.array(cells).cast(pa.string()).cast(pa.float64()).to_numpy(False)
         else:
             columns[name] = cells.array
-    return pd.DataFrame(columns).to_json(orient="records", lines=True).splitlines()
+    return pd.DataFrame(columns).to_json(orient="records", lines=True).splitlines()[: len(frame)]
 
 
-def _features(frames: Iterable[pd.DataFrame], sensors: pd.DataFrame | None) -> Iterator[list[str]]:
+def geojson_features(
+    frames: Iterable[pd.DataFrame], sensors: pd.DataFrame | None
+) -> Iterator[list[str]]:
     places = (pd.DataFrame() if sensors is None else sensors).reindex(
         columns=["longitude", "latitude"]
     )
@@ -156,7 +158,7 @@ def _features(frames: Iterable[pd.DataFrame], sensors: pd.DataFrame | None) -> I
             raise RoadcastError("GeoJSON needs a row for each sensor; write this table as CSV.")
         yield [
             f'{{"type":"Feature","geometry":{points.get(sensor, "null")},"properties":{row}}}'
-            for sensor, row in zip(block["sensor"], _json_rows(block), strict=True)
+            for sensor, row in zip(block["sensor"], json_rows(block), strict=True)
         ]
 
 

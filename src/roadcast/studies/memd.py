@@ -60,7 +60,7 @@ def _decomposition(runs: Runs) -> Iterator[Chart]:
     filled = carry_forward(day.readings, np.zeros(len(day.sensors), np.float32))
     windows = filled[: len(filled) // WINDOW * WINDOW].reshape(-1, WINDOW, len(day.sensors))
     trend, residual = decompose(windows)
-    parts = [("observed", windows), ("trend", trend), ("residual", residual)]
+    parts = [("observed", trend + residual), ("trend", trend), ("residual", residual)]
     times = day.times[: len(windows) * WINDOW]
     series = [Series(name, times, values[..., sensor].ravel()) for name, values in parts]
     note = "Each window of 12 steps is decomposed alone, and the windows are laid end to end."

@@ -73,7 +73,7 @@ def _run_stage(
     log: TrainingLog,
 ) -> None:
     steps = max(round(stage.epochs * len(training.issues) / stage.batch_size), 1)
-    checks = min(stage.checks or math.ceil(stage.epochs), steps)
+    checks = min(stage.checks or math.ceil(stage.epochs) or 1, steps)
     order = _shuffled(training.issues, steps, stage.batch_size, run.seed + 1000 * log.stage)
     model.train()
     stepper = Stepper(stage, training.windows, order[0], run.team)
@@ -113,7 +113,11 @@ def _run_stage(
 
             with _swapped(weights, kept[: len(weights)]):
                 error = _validation_error(model, validation)
-            seconds = log.seconds + time.perf_counter() - began
+            # Averaged, so that every process makes the same decisions and none waits forever.
+            mine = torch.tensor(
+                [error, log.seconds + time.perf_counter() - began], dtype=torch.float64
+            )
+            error, seconds = (run.team.add_up([mine])[0] / run.team.size).tolist()
             if log.record(Check(stage.name, log.step, seconds, loss, error)) or not stage.keep_best:
                 _copy(best, kept)
             plateau = log.stale and log.stale % (PLATEAU_PATIENCE + 1) == 0
@@ -121,8 +125,7 @@ def _run_stage(
                 log.slowdown /= 2
             if run.checkpoints is not None and run.team.leads:
                 run.checkpoints.save(model, state, log)
-            (late,) = run.team.add_up([torch.tensor(float(seconds > run.seconds))])
-            if late and log.step < steps:
+            if seconds > run.seconds and log.step < steps:
                 log.cut_short = True
                 break
     _copy([*weights, *buffers], best)

@@ -55,7 +55,8 @@ class AnchorNet(Model[AnchorNetConfig]):
         growth = math.sqrt(max(sensors / REFERENCE_SENSORS, 1))
         epochs = min(growth * config.million_tokens * 1e6 / (windows * sensors), config.epochs)
         # A short history gets smaller batches, or it would have too few steps to learn in.
-        affordable = max(epochs * windows / (FEWEST_STEPS_PER_MILLION * config.million_tokens), 4)
+        fewest_steps = max(FEWEST_STEPS_PER_MILLION * config.million_tokens, 1)
+        affordable = max(epochs * windows / fewest_steps, 4)
         size = max(round(min(growth * config.batch_tokens / sensors, affordable)), 1)
         weights = self.named_parameters()
         optimiser = Optimiser(
