@@ -129,9 +129,8 @@ def memd():
     network = roadcast.read("pems08")
     windows = np.lib.stride_tricks.sliding_window_view(network.readings, 12, 0).swapaxes(1, 2)
     roadcast.decompose(windows[:4])
-    print(
-        f"MEMD: {len(windows):,} windows in {seconds(lambda: roadcast.decompose(windows), 1, 0):.1f} s"
-    )
+    spent = seconds(lambda: roadcast.decompose(windows), 1, 0)
+    print(f"MEMD: {len(windows):,} windows in {spent:.1f} s")
 
     # The peer's own directions find no mode in these windows, and it refuses over 16 sensors.
     peer, sample = MEMD(n_dir=64), windows[::1800].astype(float)

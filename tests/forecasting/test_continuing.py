@@ -34,6 +34,13 @@ def test_continuing_takes_a_quarter_of_the_steps(fitted, freeway):
     )
 
 
+def test_continuing_in_another_unit_keeps_the_earlier_one(freeway):
+    earlier = roadcast.fit(freeway, "climatology")
+    in_metres = roadcast.read(freeway.to_frame() / 3.6, unit="m/s")
+    continued = roadcast.fit(in_metres, start_from=earlier)
+    assert_same_forecasts(continued.forecast(freeway), earlier.forecast(freeway), 0.01)
+
+
 def test_continuing_as_another_model_is_refused(fitted, freeway):
     with pytest.raises(RoadcastError, match="earlier model is anchornet"):
         roadcast.fit(freeway, "climatology", start_from=fitted)

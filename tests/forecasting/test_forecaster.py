@@ -39,6 +39,47 @@ def test_one_late_reading_does_not_wipe_the_remembered_days(fitted, freeway):
     assert_same_forecasts(fitted.forecast(sparse), fitted.forecast(known), 0)
 
 
+def test_a_new_sensors_history_does_not_wipe_them_either(fitted, freeway):
+    known = freeway.until("2024-01-17 00:00").to_frame()
+    hour = known[-4:].reindex(known.index[-60:])
+    table = fitted.forecast(hour.assign(newcomer=np.linspace(50, 60, 60)))
+    assert_same_forecasts(table[table["basis"] != "new"], fitted.forecast(known))
+
+
+def test_a_sensor_installed_after_the_fit_is_new(tmp_path):
+    network = edited(edited(small_network(), np.s_[:, 2], np.nan), np.s_[-3:, 2], [14, 16, 15])
+    roadcast.fit(network, "climatology", until=network.times[-9]).save(tmp_path / "model")
+    table = roadcast.load(tmp_path / "model").forecast(network).set_index("sensor")
+    assert (
+        table["basis"].groupby("sensor").first().tolist() == ["live"] * 2 + ["new"] + ["live"] * 2
+    )
+    assert table.loc[network.ids[2], "forecast"].tolist() == pytest.approx([15] * 12)
+
+
+def test_a_feed_frozen_throughout_the_validation_tail_is_refused():
+    with pytest.raises(RoadcastError, match=r"No trusted reading lies after .* --until"):
+        roadcast.fit(edited(small_network(), np.s_[-100:], 88), "persistence")
+
+
+@pytest.mark.parametrize(
+    ("header", "options"),
+    [
+        ("time,site,volume", {"unit": "veh/h"}),
+        ("time,site,speed (mph)", {"unit": "km/h"}),
+        ("time,site,volume", {"encoding": "cp1251"}),
+    ],
+)
+def test_a_model_reads_its_own_file_as_it_was_told_to(tmp_path, header, options):
+    times = pd.date_range("2024-01-08", periods=300, freq="15min")
+    rows = [
+        f"{time},{'Мост' if 'encoding' in options else 'A'},{50 + i % 7}"
+        for i, time in enumerate(times)
+    ]
+    (path := tmp_path / "data.csv").write_text("\n".join([header, *rows]), "cp1251")
+    table = roadcast.fit(roadcast.read(path, **options), "persistence").forecast(path)
+    assert (table["forecast"].tolist(), set(table["basis"])) == (pytest.approx([55] * 12), {"live"})
+
+
 def test_data_in_another_unit_is_converted(fitted, freeway):
     in_mph = replace(freeway, readings=freeway.readings / 1.609344, measure=Measure("speed", "mph"))
     assert_same_forecasts(fitted.forecast(in_mph), fitted.forecast(freeway), 0.01)

@@ -35,6 +35,12 @@ def test_an_hour_of_fault_is_found_without_knowing_the_quantity(network, value, 
     assert faults[[NOON - 1, NOON + 11, NOON + 12]].tolist() == ["ok", fault, "ok"]
 
 
+def test_a_jam_in_travel_time_is_not_a_fault():
+    seconds = np.random.default_rng(0).normal(72, 2, 14 * 288)
+    seconds[-100:-76] *= 5
+    assert (judged(network_of(seconds, step=300, unit="s")) == "ok").all()
+
+
 def test_a_spike_is_found_and_the_reading_after_it_is_not():
     flow = small_network(12, 10, 5, quantity="flow")
     night = NOON - 120

@@ -54,6 +54,10 @@ class Climatology:
     def copy(self) -> Self:
         return replace(self, sums=tuple(table.copy() for table in self.sums))
 
+    def unseen(self) -> list[int]:
+        """The positions of the sensors that no reading has come from."""
+        return np.flatnonzero(self.sums[0][:, :, 0].sum((0, 1)) < _EMPTY).tolist()
+
     def lag(self, horizon: int) -> int:
         """How many days old a day must be before it may shape a forecast's anchor.
 

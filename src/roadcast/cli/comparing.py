@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from roadcast.cli import options
-from roadcast.cli.options import Source, check_output, parse_settings, reads_data
+from roadcast.cli.options import Source, parse_settings, reads_data
 from roadcast.cli.printing import print_json
 
 
@@ -45,7 +45,7 @@ def benchmark(
     from roadcast.training.devices import Team
 
     if report is not None:
-        check_output(report, *source.paths)
+        source.check_output(report)
     leaderboard = benchmark(
         source.read(),
         models,

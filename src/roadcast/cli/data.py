@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from roadcast.cli.options import Json, Source, check_output, reads_data
+from roadcast.cli.options import Json, Source, reads_data
 from roadcast.cli.printing import plain, print_json, print_table
 from roadcast.progress import logger
 
@@ -62,7 +62,7 @@ def convert(
     """Write every reading as one wide table: timestamp, then a column for each sensor."""
     from roadcast.sources import check_table_path, write_table
 
-    check_output(output, *source.paths)
+    source.check_output(output)
     check_table_path(output)
     network = source.read()
     write_table(network.to_frame(), output)

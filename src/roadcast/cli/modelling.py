@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from roadcast.cli import options
-from roadcast.cli.options import Source, check_output, parse_settings, reads_data
+from roadcast.cli.options import Source, parse_settings, reads_data
 from roadcast.cli.printing import print_json, print_scores
 from roadcast.progress import logger
 
@@ -46,7 +46,7 @@ def fit(
     ] = False,
 ) -> None:
     """Fit a model, and score it beside the baselines on a held-back tail."""
-    check_output(output, *source.paths)
+    source.check_output(output)
     from roadcast.forecasting.fit import fit
     from roadcast.forecasting.model_file import load
     from roadcast.training.devices import Team
@@ -101,7 +101,7 @@ def forecast(
 
     check_level(level)
     if output is not None:
-        check_output(output, model, *source.paths)
+        source.check_output(output, model)
         check_table_path(output)
     forecaster = load(model)
     network = source.read(like=forecaster.network)
@@ -129,7 +129,7 @@ def evaluate(
     from roadcast.report.pages import write_report
 
     if report is not None:
-        check_output(report, model, *source.paths)
+        source.check_output(report, model)
     forecaster = load(model)
     network = source.read(like=forecaster.network)
     if report is None:

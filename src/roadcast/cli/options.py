@@ -72,6 +72,22 @@ class Source:
             logger.info("%s", note)
         return network
 
+    def check_output(self, output: Path, *others: Path) -> None:
+        """Refuse an output that would replace an input, or later be read as one."""
+        from roadcast.files import check_writable
+
+        check_writable(output)
+        named = [*self.paths, self.options["sensors"], self.options["edges"], *others]
+        for path in map(Path, filter(None, named)):
+            if path.is_file() and output.exists() and output.samefile(path):
+                raise RoadcastError(f"{output} is also an input and would be lost; name another.")
+            inside = path.is_dir() and output.resolve().is_relative_to(path.resolve())
+            if inside and output.suffix not in (".roadcast", ".html"):
+                raise RoadcastError(
+                    f"{output} is inside the data's folder and would be read as data; "
+                    "write it elsewhere."
+                )
+
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     """Turn a command's `source: Source` into the DATA argument and every reading option."""
@@ -103,12 +119,3 @@ def parse_settings(pairs: list[str] | None) -> dict[str, str]:
         if "=" not in pair:
             raise RoadcastError(f"Cannot read --set {pair}; write it as --set KEY=VALUE.")
     return dict(pair.split("=", 1) for pair in pairs or [])
-
-
-def check_output(output: Path, *inputs: str | Path | None) -> None:
-    """Refuse an output that cannot be written, or that would replace an input."""
-    from roadcast.files import check_writable
-
-    check_writable(output)
-    if output.exists() and any(p and Path(p).exists() and output.samefile(p) for p in inputs):
-        raise RoadcastError(f"{output} is also an input and would be lost; name another file.")

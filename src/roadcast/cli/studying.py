@@ -7,9 +7,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from roadcast.cli import options
-from roadcast.cli.options import check_output
 from roadcast.cli.printing import print_table
 from roadcast.errors import RoadcastError
+from roadcast.files import check_writable
 from roadcast.progress import logger
 
 CPU_MINUTES = 20.0
@@ -46,8 +46,8 @@ def reproduce(
     from roadcast.training.devices import Team, choose_device
 
     study, report = studies.find_study(paper), report or Path(f"{paper}.html")
-    check_output(report)
-    if min(budget, ablation_budget) <= 0:
+    check_writable(report)
+    if not (budget > 0 and 0 < budget * ablation_budget < math.inf):
         raise RoadcastError("There is nothing to run; give a budget above 0.")
     if minutes is None:
         minutes = CPU_MINUTES if choose_device(device).type == "cpu" else math.inf

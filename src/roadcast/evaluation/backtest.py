@@ -21,6 +21,7 @@ from roadcast.scoring.onsets import Onsets
 from roadcast.scoring.regimes import Regimes
 from roadcast.scoring.shares import Mask, Mean, geh_under_5, pinball, within_20_percent
 from roadcast.scoring.significance import Comparison, compare
+from roadcast.sources import Data, as_network
 
 BASELINES = ("persistence", "climatology")
 
@@ -150,7 +151,7 @@ class Evaluation:
 
 def evaluate(
     forecaster: Forecaster,
-    network: Network,
+    network: Network | Data,
     *,
     since: Time | None = None,
     level: float = DEFAULT_LEVEL,
@@ -161,7 +162,7 @@ def evaluate(
     Real zeros are scored, and distrusted readings are not. Each observer sees every outlook.
     """
     check_level(level)
-    network = forecaster.memory.aligned(network)
+    network = forecaster.memory.aligned(as_network(network, forecaster.network))
     issues = unseen_issues(forecaster, network, since)
     evaluation = Evaluation(forecaster, network, issues, level)
     observe(forecaster.outlooks(network, issues), len(issues), [evaluation.add, *observers])

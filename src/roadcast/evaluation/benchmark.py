@@ -110,7 +110,7 @@ def benchmark(
     seeds = range(seeds) if isinstance(seeds, int) else seeds
     if track not in (None, *get_args(Track)):
         raise RoadcastError(f"Unknown track {track!r}; use open or window.")
-    if not seeds or budget <= 0:
+    if not seeds or not 0 < budget < np.inf:
         raise RoadcastError("There is nothing to run; give --seeds and --budget above 0.")
     shares = standard_shares(network) if split is None else parse_shares(split)
     steps = horizon_in_steps(horizon, network.clock.step)

@@ -17,13 +17,19 @@ from roadcast.forecasting.intervals import Calibration
 from roadcast.forecasting.memory import Memory
 from roadcast.forecasting.plan import MOST_TRAINING_CELLS, Plan, horizon_in_steps, validation_start
 from roadcast.forecasting.validation import calibrate, thinned
-from roadcast.forecasting.warm_start import WARM_BUDGET, inherit_memory, inherit_weights
+from roadcast.forecasting.warm_start import (
+    WARM_BUDGET,
+    inherit_memory,
+    inherit_weights,
+    on_earlier_clock,
+)
 from roadcast.models.base import Model, Setup
 from roadcast.models.registry import configure, model_type
 from roadcast.network import Network
 from roadcast.network.clock import Integers
 from roadcast.progress import progress
 from roadcast.scoring.splits import WINDOW
+from roadcast.sources import Data, as_network
 from roadcast.training.checkpoints import Checkpoints
 from roadcast.training.devices import Team, choose_device
 from roadcast.training.log import TrainingLog
@@ -35,7 +41,7 @@ SELECTION_TOKENS = 350_000  # windows x sensors in each validation check
 
 
 def fit(
-    network: Network,
+    network: Network | Data,
     model: str | None = None,
     *,
     effort: str = "standard",
@@ -57,8 +63,10 @@ def fit(
     continues an earlier model, for a quarter of the work. A fit given a `checkpoint` path saves
     its state there, and with `resume` carries on from it.
     """
+    network = as_network(network, start_from.network if start_from else None)
     if start_from is not None:
-        network = start_from.memory.aligned(network)
+        network = on_earlier_clock(start_from, network)
+        keep_suspect |= start_from.memory.screening == "impossible"
     if until is not None:
         network = network.until(until)
     if horizon is None:
@@ -93,7 +101,8 @@ def fit_to_plan(
 
     first_issue = max(network.start + WINDOW, memory.tail.stop) - 1
     if border is None:
-        border = validation_start(network.between(memory.tail.stop, network.stop), plan.horizon)
+        unseen = network.between(memory.tail.stop, network.stop)
+        border = validation_start(unseen, plan.horizon, continuing=memory.tail.stop > network.start)
     first_issue = max(first_issue, border - MOST_TRAINING_CELLS // len(network.sensors))
     memory = memory.advanced(network, first_issue)
     history, climatology = memory.training_history(network, border, open_track, inputs.leave_out)
@@ -106,14 +115,17 @@ def fit_to_plan(
         raise RoadcastError(
             "Too little history: no whole window is left to validate on; give more."
         )
-    if not len(training_issues):
+    sensors, per_day = len(network.sensors), network.clock.slots_per_day
+    sample = thinned(validation_issues, sensors, SELECTION_TOKENS)
+    held_back, _ = memory.history(network, sample, open_track)
+    if not len(training_issues) or not len(_with_truth(held_back, sample, plan.horizon)):
         raise RoadcastError(
-            "Too little trusted history to train on; give more data, or see what is distrusted "
-            "with `roadcast inspect` and let it in with --keep-suspect."
+            f"No trusted reading lies {'after' if len(training_issues) else 'before'} "
+            f"{network.clock.time(border)}, where validation starts; see `roadcast inspect`, "
+            "then end the data earlier with --until, or use --keep-suspect."
         )
 
     scale = start_from.model.setup.scale if start_from else Scale.of(history.readings)
-    sensors, per_day = len(network.sensors), network.clock.slots_per_day
     setup = Setup(sensors, plan.horizon, per_day, memory.tail.graph, scale, plan.track)
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(plan.run.seed)
@@ -125,16 +137,14 @@ def fit_to_plan(
         log = TrainingLog()
         if stages := model.recipe(len(training_issues)):
             training = _examples(model, history, training_issues, device)
-            sample = thinned(validation_issues, sensors, SELECTION_TOKENS)
-            held_back, _ = memory.history(network, sample, open_track)
             validation = _examples(model, held_back, np.array(sample), device)
             run = replace(plan.run, budget=budget, checkpoints=_checkpoints(plan, config, network))
             log = train(model, stages, training, validation, run)
-            del training, validation, held_back
-        del history  # the largest thing held, and calibration has no use for it
+            del training, validation
+        del history, held_back  # the largest things held; calibration has no use for them
 
         start = min(network.start, start_from.record.start) if start_from else network.start
-        record = FitRecord(plan.run.seed, start, network.stop, log=log)
+        record = FitRecord(plan.run.seed, start, network.stop, climatology.unseen(), log=log)
         assumed = Calibration.assumed(plan.horizon)
         forecaster = Forecaster(plan.model, model, memory, assumed, record, device)
         calibration, scores = calibrate(forecaster, network, validation_issues)

@@ -18,6 +18,7 @@ from roadcast.forecasting.predict import Predictor
 from roadcast.models.base import Model
 from roadcast.network import Network
 from roadcast.progress import logger
+from roadcast.sources import Data, as_network
 from roadcast.training.corruptions import Corruption
 from roadcast.training.log import TrainingLog
 
@@ -32,6 +33,7 @@ class FitRecord:
     seed: int
     start: int  # the first slot of the data that it was fitted on
     stop: int  # the slot after the last
+    unread: list[int]  # the positions of sensors that had no reading to train on
     seconds: float = 0.0
     log: TrainingLog = field(default_factory=TrainingLog)
     validation: dict[str, dict[str, Any]] = field(default_factory=dict)  # scores, by forecaster
@@ -66,7 +68,7 @@ class Forecaster:
 
     def forecast(
         self,
-        network: Network,
+        network: Network | Data,
         *,
         at: Time | None = None,
         since: Time | None = None,
@@ -79,6 +81,7 @@ class Forecaster:
         `at`). `level` is the interval's coverage in percent. `parts` adds a model's workings.
         """
         check_level(level)
+        network = as_network(network, self.network)
         outlooks = self.outlooks(network, self.issues(network, at, since))
         return pd.concat([each.to_frame(level, parts) for each in outlooks], ignore_index=True)
 
@@ -98,9 +101,8 @@ class Forecaster:
     ) -> Iterator[Outlook]:
         """Forecasts from these slots, a few at a time, so any backtest fits in memory."""
         network, memory = self._prepared(network, issues[-1])
-        predictor = Predictor(
-            self.model, self.calibration, self.device, self.model.setup.sensors, corrupt
-        )
+        new = [*self.record.unread, *range(self.model.setup.sensors, len(memory.last_seen))]
+        predictor = Predictor(self.model, self.calibration, self.device, new, corrupt)
         fitted = len(range(issues.start, min(memory.tail.stop - 1, issues.stop), issues.step))
         runs = [(memory, issues[fitted:])]
         if fitted:
@@ -109,7 +111,7 @@ class Forecaster:
         size = max(span // issues.step, 1)
         for memory, run in runs:
             for first in range(0, len(run), size):
-                memory = memory.advanced(network, run[first])
+                memory = memory.settled(network, run[first])
                 yield from predictor.outlooks(memory, network, run[first : first + size])
 
     def advanced(self, network: Network) -> Self:

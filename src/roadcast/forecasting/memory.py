@@ -105,6 +105,12 @@ class Memory:
 
     def advanced(self, network: Network, issue: int) -> Self:
         """The memory after seeing `network` up to slot `issue`, for forecasts from then on."""
+        memory = self.settled(network, issue)
+        rows = self._rows(network, range(memory.tail.start, issue + 1))
+        return replace(memory, tail=replace(memory.tail, readings=rows))
+
+    def settled(self, network: Network, issue: int) -> Self:
+        """With the days that no forecast from slot `issue` on will replay moved into the totals."""
         clock, start = self.tail.clock, self.tail.start
         stop = max(self._replay_start(issue), start)
         memory = self
@@ -119,8 +125,7 @@ class Memory:
                 memory.climatology.absorb(readings, start)
             last_seen = carry_forward(readings, memory.last_seen)[-1].copy()
             memory, start = replace(memory, last_seen=last_seen), end
-        rows = self._rows(network, range(stop, max(issue + 1, stop)))
-        return replace(memory, tail=replace(self.tail, readings=rows, start=stop))
+        return replace(memory, tail=replace(self.tail.between(stop, self.tail.stop), start=stop))
 
     def history(self, network: Network, issues: range, open_track: bool) -> tuple[History, Faults]:
         """All that forecasts from these slots read, and their truth, with the anchors current."""
@@ -171,7 +176,7 @@ class Memory:
         return trusted(readings, faults, self.screening, self.tail.measure), faults
 
     def _rows(self, network: Network, slots: range) -> Floats:
-        """Readings in the model's unit: `network`'s, or the tail's for a slot where it has none."""
+        """`network`'s readings in the model's unit, and the tail's in slots it does not restate."""
         rows = np.full((len(slots), len(self.last_seen)), np.nan, np.float32)
         given = network.between(slots.start, slots.stop)
         into = rows[given.start - slots.start :][: len(given)]
@@ -183,5 +188,6 @@ class Memory:
             into *= factor
         remembered = self.tail.between(slots.start, slots.stop)
         into = rows[remembered.start - slots.start :][: len(remembered)]
-        np.copyto(into, remembered.readings, where=np.isnan(into).all(axis=1, keepdims=True))
+        restated = (~np.isnan(into + remembered.readings)).any(axis=1, keepdims=True)
+        np.copyto(into, remembered.readings, where=~restated & np.isnan(into))
         return rows

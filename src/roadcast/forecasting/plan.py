@@ -55,14 +55,15 @@ def horizon_in_steps(horizon: int | str, step: int) -> int:
     return int(steps)
 
 
-def validation_start(network: Network, horizon: int) -> int:
+def validation_start(network: Network, horizon: int, continuing: bool) -> int:
     """The slot where the held-back tail begins. Slots with no reading at all do not count."""
     live = network.start + np.flatnonzero(np.fmax.reduce(network.readings, axis=1) > 0)
     per_day, window = network.clock.slots_per_day, WINDOW + horizon
     if len(live) < 3 * window or live[-1] - live[0] + 1 < 2 * per_day:
+        which = " after the earlier model's own data" * continuing
         raise RoadcastError(
-            f"Too little history: {len(live)} steps of {describe_span(network.clock.step)} hold "
-            f"readings; fitting needs at least {3 * window}, over two days or more."
+            f"Too little history{which}: {len(live)} steps of {describe_span(network.clock.step)} "
+            f"hold readings; fitting needs two days or more, and at least {3 * window} steps."
         )
     wanted = min(int(VALIDATION_SHARE * len(live)), MOST_VALIDATION_CELLS // len(network.sensors))
     return int(live[-max(wanted, min(per_day, len(live) // 4), window)])

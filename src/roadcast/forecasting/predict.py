@@ -1,6 +1,6 @@
 """Running a model over a history, and putting what it says in real units."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,35 +23,35 @@ from roadcast.training.windows import Windows
 TOKENS_PER_OUTLOOK = 100_000
 LEAST_SPREAD = 0.1  # standard scores added to the climatology's spread, which can be 0
 
-Columns = dict[str, Tensor]
-
 
 @dataclass(frozen=True)
 class Predictor:
-    """A model at work. The memory's sensors beyond the first `familiar` are new to it."""
+    """A model at work. `new` holds the positions of the sensors that it never trained on."""
 
     model: Model[Any]
     calibration: Calibration
     device: torch.device
-    familiar: int
+    new: Sequence[int]
     corrupt: Corruption | None = None
 
     def outlooks(self, memory: Memory, network: Network, issues: range) -> Iterator[Outlook]:
         setup = self.model.setup
         history, faults = memory.history(network, issues, setup.track == "open")
         inputs = self.model.inputs(self.model.config, setup.track)
-        sensors = len(memory.last_seen)
-        familiar, new = (
-            Windows(history.sensors(slice(*ends)), inputs, setup.horizon, setup.scale, self.device)
-            if ends[0] < ends[1]
-            else None
-            for ends in ((0, self.familiar), (self.familiar, sensors))
-        )
+
+        def windows(chosen: slice | Integers) -> Windows:
+            part = history.sensors(chosen)
+            return Windows(part, inputs, setup.horizon, setup.scale, self.device)
+
+        sensors, new = len(memory.last_seen), np.array(self.new, np.int64)
+        familiar = windows(slice(setup.sensors)) if len(new) < sensors else None
+        strangers = windows(new) if len(new) else None
         size = max(TOKENS_PER_OUTLOOK // sensors, 1)
         for first in range(0, len(issues), size):
             slots = np.array(issues[first : first + size])
-            groups = [self._run(w, slots, new=w is new) for w in (familiar, new) if w is not None]
-            found = {name: _join(groups, name) for name in groups[0]}
+            found = {} if familiar is None else self._run(familiar, slots, new=False)
+            if strangers is not None:
+                found = _overlaid(found, self._run(strangers, slots, new=True), new, sensors)
             rows = slots - history.start
             yield Outlook(
                 memory.tail.clock,
@@ -70,16 +70,19 @@ class Predictor:
             )
 
     @torch.inference_mode()
-    def _run(self, windows: Windows, slots: Integers, new: bool) -> Columns:
+    def _run(self, windows: Windows, slots: Integers, new: bool) -> dict[str, Floats]:
         passes = []
         for issues in Examples(windows, torch.as_tensor(slots, device=self.device)).batches():
             batch = windows.batch(issues)
             batch = batch if self.corrupt is None else self.corrupt(batch)
             prediction = self.model.forward_new(batch) if new else self.model(batch)
             passes.append(self._columns(batch, prediction, new))
-        return {name: torch.cat([p[name].transpose(0, 1) for p in passes]) for name in passes[0]}
+        return {
+            name: torch.cat([each[name].transpose(0, 1) for each in passes]).cpu().numpy()
+            for name in passes[0]
+        }
 
-    def _columns(self, batch: Batch, prediction: Prediction, new: bool) -> Columns:
+    def _columns(self, batch: Batch, prediction: Prediction, new: bool) -> dict[str, Tensor]:
         scale, last = self.model.setup.scale, batch.persistence()
         live, recent = batch.observed[-1:] > 0, batch.observed[-WINDOW:].amax(0, keepdim=True) > 0
         unusual = (last - batch.past.usual[-1:]).abs() > batch.past.spread[-1:] + LEAST_SPREAD
@@ -107,10 +110,13 @@ class Predictor:
         }
 
 
-def _join(groups: list[Columns], name: str) -> Floats:
-    """Familiar and new sensors side by side. New ones have NaN for a model's own workings."""
-    first = groups[0][name]
-    if len(groups) > 1:
-        blank = first.new_empty(*first.shape[:2], groups[1]["forecast"].shape[2])
-        first = torch.cat([first, groups[1][name] if name in groups[1] else blank.fill_(np.nan)], 2)
-    return first.cpu().numpy()
+def _overlaid(
+    familiar: dict[str, Floats], strangers: dict[str, Floats], new: Integers, sensors: int
+) -> dict[str, Floats]:
+    """All the sensors' columns. New sensors have NaN for a model's own workings."""
+    joined = {}
+    for name, values in (strangers | familiar).items():
+        joined[name] = np.empty((*values.shape[:2], sensors), values.dtype)
+        joined[name][..., : values.shape[2]] = values
+        joined[name][..., new] = strangers.get(name, np.nan)
+    return joined

@@ -39,8 +39,8 @@ def calibrate(
             errors[name].append(Errors.of(forecast, outlook.truth))
 
     # A tail may hold no outage and has no new sensor, so both are staged.
-    as_new = Predictor(forecaster.model, forecaster.calibration, forecaster.device, familiar=0)
-    in_outage = replace(as_new, familiar=sensors, corrupt=_darken)
+    as_new = Predictor(forecaster.model, forecaster.calibration, forecaster.device, range(sensors))
+    in_outage = replace(as_new, new=forecaster.record.unread, corrupt=_darken)
     few = thinned(issues, sensors, SCORED_TOKENS // 8)
     for predictor, staged in ((as_new, [Group.NEW]), (in_outage, [Group.STALE, Group.DARK])):
         for outlook in predictor.outlooks(memory, network, few):

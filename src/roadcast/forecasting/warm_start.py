@@ -15,6 +15,17 @@ from roadcast.network import Network
 WARM_BUDGET = 0.25
 
 
+def on_earlier_clock(earlier: Forecaster, network: Network) -> Network:
+    """The earlier anchors were sorted by one calendar, so the data cannot bring another."""
+    old, new = earlier.network.clock, network.clock
+    if new.holidays not in (None, old.holidays):
+        raise RoadcastError(
+            f"The earlier model's holidays are {old.holidays or 'none'}, not {new.holidays}; "
+            "leave out --holidays, or fit without --from."
+        )
+    return earlier.memory.aligned(network)
+
+
 def inherit_memory(
     earlier: Forecaster, blank: Memory, network: Network, plan: Plan, config: object
 ) -> Memory:
@@ -30,12 +41,15 @@ def inherit_memory(
     if network.start > earlier.record.start:
         memory = replace(earlier.memory.for_sensors(network.sensors), screening=plan.screening)
     graph, old = network.graph, earlier.network
+    network.measure.factor_to(old.measure, network.clock.step)  # refuses another quantity
     if graph is None and old.graph is not None:
         columns = old.sensors.index.get_indexer(network.sensors.index)
         kept = (columns >= 0) & (columns < earlier.model.setup.sensors)
         graph = (old.graph[columns * kept][:, columns * kept] * kept * kept[:, None]).tocsr()
     # The weights were learned in the earlier unit, so the readings are converted to it.
-    return replace(memory, tail=replace(memory.tail, graph=graph, measure=old.measure))
+    measure = old.measure if old.measure.unit or not network.measure.quantity else network.measure
+    tail = replace(memory.tail, graph=graph, measure=measure)
+    return replace(memory, tail=tail, screen=replace(memory.screen, measure=measure))
 
 
 @torch.no_grad()

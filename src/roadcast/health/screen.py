@@ -75,6 +75,7 @@ class Screen:
             HOUR / self.clock.step,
             HIGHEST.get(self.measure.unit or "", 1e9),
             _is_never_zero(self.measure),
+            self.measure.quantity in ("travel-time", "occupancy"),
         )
 
 
@@ -101,6 +102,7 @@ def _judge(
     per_hour: float,
     highest: float,
     never_zero: bool,
+    jams_rise: bool,
 ) -> Faults:
     faults = np.empty(readings.shape, np.uint8)
     per_day, habit_span = 24 * per_hour, HABIT_DAYS * max(per_hour, 1)
@@ -136,14 +138,14 @@ def _judge(
                     run["surprise"] += _surprise_of_zero(known, run["resolution"])
                 if never_zero or run["surprise"] >= SURPRISE:
                     fault = Fault.ZERO
-            elif run["seen"] >= per_day and value > 3 * run["peak"] + 30:
+            elif not jams_rise and run["seen"] >= per_day and value > 3 * run["peak"] + 30:
                 fault = Fault.RANGE
                 run["peak"] *= 1.5 ** (1 / per_day)  # a lasting change is believed in the end
             elif repeated:
                 run["surprise"] += _surprise_of_repeat(known)
                 if run["surprise"] >= SURPRISE and run["length"] >= per_hour / 2:
                     fault = Fault.STUCK
-            elif run["seen"] >= 7 * per_day and run["gap"] == 0 and _is_spike(value, run, known):
+            elif not jams_rise and run["seen"] >= 7 * per_day and _is_spike(value, run, known):
                 fault = Fault.SPIKE
 
             # Zeros from a detector that has never read anything else teach nothing.
@@ -181,7 +183,8 @@ def _is_spike(value: float, run: Any, habit: Any) -> bool:
     """A leap upward, far past the usual. A plunge could be a jam, so it is never a spike."""
     leap = value - max(run["previous"], habit["level"])
     unusual = value > 4 * habit["level"] or value > 1.5 * run["peak"]
-    return bool(unusual and leap > 0.5 * run["peak"] and leap**2 > 100 * habit["noise"])
+    large = leap > 0.5 * run["peak"] and leap**2 > 100 * habit["noise"]
+    return bool(unusual and large and run["gap"] == 0)
 
 
 @compiled

@@ -87,7 +87,7 @@ class Clock:
     def slot(self, time: str | datetime) -> int:
         """The slot of one time, as a user would type it."""
         try:
-            stamp = pd.Timestamp(time if isinstance(time, datetime) else _iso(time))
+            stamp = pd.Timestamp(_iso(time) if isinstance(time, str) else time)
         except ValueError:
             raise RoadcastError(
                 f"Cannot read the time {time!r}; write it as 2024-03-31 or '2024-03-31 08:15'."

@@ -107,7 +107,7 @@ def _decode(name: str, head: bytes, encoding: str | None) -> tuple[str, str]:
     from charset_normalizer import from_bytes  # slow to import
 
     try:
-        candidates = [codecs.lookup(encoding).name] if encoding else ENCODINGS
+        candidates = [codecs.lookup(x).name for x in encoding.split(",")] if encoding else ENCODINGS
     except LookupError:
         raise RoadcastError(f"Unknown --encoding {encoding!r}; use one such as cp1250.") from None
     readable = from_bytes(head, cp_isolation=candidates, threshold=math.inf)

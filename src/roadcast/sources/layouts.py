@@ -6,7 +6,7 @@ day rows  a row for each sensor and day, and a column for each time of day
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from roadcast.errors import RoadcastError
@@ -60,6 +60,10 @@ def find_layout(table: Table, options: ReadOptions, precedent: Precedent) -> Lay
     if not table.has_header and export is UNKNOWN and options.value is None:
         raise RoadcastError(f"{table.name} has no header; add a first row that names its columns.")
 
+    earlier_layout = precedent.options.get("layout")
+    if not options.layout and earlier_layout == "wide" and set(table.columns) & set(precedent.ids):
+        options = replace(options, layout="wide")
+
     def stated(option: str, declared: str | None) -> list[str] | None:
         if given := getattr(options, option):
             return table.require(given, f"--{option.replace('_', '-')}")
@@ -86,7 +90,9 @@ def find_layout(table: Table, options: ReadOptions, precedent: Precedent) -> Lay
         raise RoadcastError(f"{both.pop()!r} is named for two purposes; change --sensor-column.")
 
     if slots:
-        if not (sensor or options.layout or _are_plainly_times(slots)):
+        if not (
+            sensor or options.layout or earlier_layout == "day-rows" or _are_plainly_times(slots)
+        ):
             raise RoadcastError(
                 f"The numbered columns of {table.name} may be times of day or sensors; "
                 "give --layout day-rows or --layout wide."

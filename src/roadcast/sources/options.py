@@ -49,7 +49,16 @@ class ReadOptions:
     @property
     def worth_remembering(self) -> dict[str, str]:
         """The stated options that a later file from the same source will need again."""
-        names = ("value", "sensor_column", "time_column", "date_order", "stamps", "decimal")
+        names = (
+            "value",
+            "sensor_column",
+            "time_column",
+            "date_order",
+            "stamps",
+            "decimal",
+            "layout",
+            "encoding",
+        )
         stated = {name: text for name in names if (text := getattr(self, name)) is not None}
         return stated if self.step is None else stated | {"step": spell_step(seconds_in(self.step))}
 

@@ -106,11 +106,18 @@ def _read_benchmark(
     )
 
 
+def as_network(data: Network | Data, like: Network | None) -> Network:
+    return data if isinstance(data, Network) else read(data, like=like)
+
+
 def _read(inputs: Inputs, options: ReadOptions, like: Network | None) -> Network:
     notes = list(inputs.notes)
     precedent = Precedent.of(like)
     stated = options.measure
-    parts = observe_all(_tables(inputs.readings, options), options, precedent, notes)
+    decoding = options
+    if options.encoding is None and (earlier := precedent.options.get("encoding")):
+        decoding = replace(options, encoding=f"utf-8,{earlier}")  # a later export may be modern
+    parts = observe_all(_tables(inputs.readings, decoding), options, precedent, notes)
     if inputs.ids is not None:
         parts = [replace(part, ids=inputs.ids) for part in parts]
     lone_id = precedent.ids[0] if len(precedent.ids) == 1 else None
@@ -122,6 +129,9 @@ def _read(inputs: Inputs, options: ReadOptions, like: Network | None) -> Network
     clock = _clock(parts, options, like, notes)
     is_travel_time = parts[0].measure.quantity == "travel-time"
     wants_speed = is_travel_time and (stated.quantity or precedent.quantity) == "speed"
+    if not wants_speed:
+        stated, correction = _corrected(stated, parts[0].measure, precedent)
+        read_with |= correction
     measure = common_measure(parts, Measure() if wants_speed else stated, clock.step, notes)
     network = replace(assemble(parts, clock, notes), measure=measure)
     if np.isnan(np.fmax.reduce(network.readings, axis=None)) and like is None:
@@ -137,6 +147,8 @@ def _read(inputs: Inputs, options: ReadOptions, like: Network | None) -> Network
         located = pd.concat(places).groupby(level=0).last()
         network = replace(network, sensors=located.reindex(network.sensors.index))
     if wants_speed:
+        if like is not None and "miles" in like.sensors and "miles" not in network.sensors:
+            network = replace(network, sensors=network.sensors.join(like.sensors["miles"]))
         network = _as_speeds(network, stated, notes)
     network = with_graph(network, list(_tables(inputs.edges, options)), notes)
 
@@ -149,6 +161,27 @@ def _read(inputs: Inputs, options: ReadOptions, like: Network | None) -> Network
         network = aggregate(network, step, measure, notes)
         read_with |= {"step": spell_step(step), "recorded_step": spell_step(clock.step)}
     return replace(network, notes=tuple(notes), read_with=read_with)
+
+
+def _corrected(
+    stated: Measure, named: Measure, precedent: Precedent
+) -> tuple[Measure, dict[str, str]]:
+    """A user who overruled a header once means it for every file with that header."""
+    earlier = precedent.options
+    if (
+        stated.unit is None
+        and stated.quantity in (None, precedent.quantity)
+        and earlier.get("named") == named.label
+    ):
+        stated = Measure.parse(earlier["quantity"], earlier["unit"] or None)
+    pairs = (stated.quantity, named.quantity), (stated.unit, named.unit)
+    if not any(ours and theirs and ours != theirs for ours, theirs in pairs):
+        return stated, {}
+    return stated, {
+        "named": named.label,
+        "quantity": stated.quantity or "",
+        "unit": stated.unit or "",
+    }
 
 
 def _tables(sources: Sequence[File | Frame], options: ReadOptions) -> Iterator[Table]:

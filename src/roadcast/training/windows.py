@@ -10,6 +10,7 @@ from torch import Tensor
 from roadcast.anchors.climatology import Usual
 from roadcast.anchors.levels import Level
 from roadcast.network import Calendar, Floats
+from roadcast.network.clock import Integers
 from roadcast.scoring.splits import WINDOW
 from roadcast.training.batch import Batch, Known, Targets
 
@@ -59,7 +60,7 @@ class History:
     usual: Usual
     calendar: Calendar
 
-    def sensors(self, chosen: slice) -> Self:
+    def sensors(self, chosen: slice | Integers) -> Self:
         usual = Usual(*(plane[..., chosen] for plane in vars(self.usual).values()))
         last_seen = None if self.last_seen is None else self.last_seen[:, chosen]
         return type(self)(self.start, self.readings[:, chosen], last_seen, usual, self.calendar)

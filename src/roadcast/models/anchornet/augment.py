@@ -18,11 +18,12 @@ def augment(batch: Batch, config: AnchorNetConfig) -> Batch:
     outage = rand_like(token) / config.dark  # dark below 1, and dark for long below a half
 
     # Traffic moves on from any climatology, so its level must not be trusted as training's is.
-    shift = torch.randn_like(token).mul_(config.jitter * batch.past.spread[-1:])
+    spreads = torch.randn_like(token).mul_(config.jitter)
+    shift = spreads * batch.past.spread.mean(0)
     batch = replace(
         batch,
-        past=_shifted(batch.past, shift, remembered),
-        future=_shifted(batch.future, shift, remembered),
+        past=_shifted(batch.past, spreads, remembered),
+        future=_shifted(batch.future, spreads, remembered),
         drift=(batch.drift - shift) * (remembered * (outage >= 0.5)),
     )
     observed = batch.observed * (outage >= 1)
@@ -41,7 +42,7 @@ def without_climatology(batch: Batch, share: float) -> Batch:
     return replace(batch, past=replace(batch.past, support=support))
 
 
-def _shifted(known: Known, shift: Tensor, remembered: Tensor) -> Known:
-    levels = known.levels + shift
+def _shifted(known: Known, spreads: Tensor, remembered: Tensor) -> Known:
+    levels = known.levels + spreads * known.spread
     levels[RECENT:].lerp_(levels[WEEKLY], 1 - remembered)
     return replace(known, levels=levels)

@@ -24,7 +24,7 @@ class AnchorNetConfig:
     dropout: float = 0.0  # of the blocks' hidden channels
     embedding_dropout: float = 0.2
     calendar_dropout: float = 0.3
-    jitter: float = 0.8  # of the anchors' level, in spreads
+    jitter: float = 0.6  # of the anchors' level, in spreads
     corrupted: float = 0.4  # the share of windows with lost or noisy readings
     dark: float = 0.02  # the share of sensors with no reading in the window
     forgetful: float = 0.05  # the share of windows with no history before the last 12 steps

@@ -26,6 +26,7 @@ DRIFT_EDGES = (WINDOW, 18, 24, 36, 72, 144, 264, 276, 288)
 RATIO_SPANS = (1, 3, 6, 12, 24)
 HARMONICS = 8
 CALENDAR_FEATURES = 2 * HARMONICS + 7 + 2
+LEAST_SIZE = 0.15
 MAGNIFY = 3.0  # differences are small beside standard scores
 
 
@@ -41,6 +42,8 @@ class Tokens:
     calendar: Tensor  # (feature, window)
     last: Tensor  # (1, window, sensor): persistence, carried along the usual pattern over a gap
     usual: Tensor  # (step, window, sensor)
+    size: Tensor  # (1, window, sensor): the sensor's level, as about a share of the network's
+    directions: Tensor  # (2, step, window, sensor): two ways in which the usual tends to be wrong
 
 
 def feature_count(inputs: Inputs, horizon: int) -> int:
@@ -75,13 +78,21 @@ def tokenise(batch: Batch, setup: Setup) -> Tokens:
         usual_past[-WINDOW:] + departure[-WINDOW:] - last,
         usual_future - now,
         torch.cat(anchors).mul_(warm),
-        (1.5 * torch.stack(ratios)).clamp_(-1.5, 1.5),
         departure.diff(dim=0).abs_().mean(0, keepdim=True),
     ]
     states = [now, last, 1 - warm, 1 - observed[-WINDOW:], 1 - observed.mean(0, keepdim=True)]
-    features = torch.cat(differences + states)
-    features[: sum(map(len, differences))] *= MAGNIFY
-    return Tokens(features, _calendar(batch, setup.slots_per_day), last, usual_future)
+    # A side street and a motorway share weights best when each is measured by its own level.
+    mean = max(-setup.scale.zero, 1e-3)
+    own_level = usual_past.mean(0, keepdim=True) + departure.mean(0, keepdim=True).clamp_(min=0)
+    size = (own_level / mean + 1).clamp_(min=0) + LEAST_SIZE
+    features = torch.cat([*differences, (4.5 * torch.stack(ratios)).clamp_(-4.5, 4.5), *states])
+    features[: sum(map(len, differences))] *= MAGNIFY / size
+
+    # The usual can be off in proportion to itself, or the newest climatology can know better.
+    newer = future.levels[RECENT if len(future.levels) > RECENT else WORKING] - future.usual
+    directions = torch.stack([0.5 * (usual_future / mean + 1), newer * warm])
+    calendar = _calendar(batch, setup.slots_per_day)
+    return Tokens(features, calendar, last, usual_future, size, directions)
 
 
 def _calendar(batch: Batch, slots_per_day: int) -> Tensor:

@@ -11,6 +11,8 @@ from roadcast.models.base import Setup
 from roadcast.models.layers import Dense, quick_dropout
 from roadcast.training.batch import Prediction
 
+OUTPUTS = [1, 1, 2, 2]  # for each step: the gate, an offset, moves along two directions, the reach
+
 
 class Block(nn.Module):
     """No normalisation: on validation data it gained nothing, and it is slow on a CPU."""
@@ -38,7 +40,7 @@ class Corrector(nn.Module):
         self.place = Dense(config.embedding, config.width, bias=False)
         self.time = Dense(CALENDAR_FEATURES, config.width)
         self.blocks = nn.ModuleList(Block(config, setup.sensors) for _ in range(config.blocks))
-        self.head = Dense(config.width, 4 * setup.horizon, bias=False)
+        self.head = Dense(config.width, sum(OUTPUTS) * setup.horizon, bias=False)
         nn.init.zeros_(self.head.weight)
         self.gate = nn.Parameter(torch.linspace(1, -1, setup.horizon)[:, None, None])
 
@@ -56,6 +58,8 @@ class Corrector(nn.Module):
         hidden = self.read(tokens.features, onto=context)
         for block in self.blocks:
             hidden = block(hidden, around)
-        gate, residual, reach = self.head(hidden).float().unflatten(0, (4, -1)).split([1, 1, 2])
+        outputs = self.head(hidden).unflatten(0, (sum(OUTPUTS), -1)).split(OUTPUTS)
+        gate, offset, moves, reach = (each.float() for each in outputs)
         anchor = torch.lerp(tokens.usual, tokens.last, (gate.squeeze(0) + self.gate).sigmoid())
-        return Prediction(anchor + residual.squeeze(0), softplus(reach - 1))
+        correction = offset.squeeze(0) * tokens.size + (moves * tokens.directions).sum(0)
+        return Prediction(anchor + correction, softplus(reach - 1) * tokens.size)
