@@ -6,6 +6,7 @@ matrix product on contiguous memory, and batches need no transposing on the way 
 
 import warnings
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -30,12 +31,12 @@ class Dense(nn.Module):
         self.bias = nn.Parameter(torch.empty(outputs, 1).uniform_(-bound, bound)) if bias else None
 
     def forward(self, values: Tensor, onto: Tensor | None = None) -> Tensor:
-        """`onto` is added within the product, as a residual connection needs."""
-        flat = values.flatten(1)
-        addend: Tensor | None = self.bias
-        if onto is not None:
-            addend = onto.flatten(1) if addend is None else onto.flatten(1) + addend
+        """`onto` is added to the result, as a residual connection needs, without a new tensor."""
+        flat, residual = values.flatten(1), None if onto is None else onto.flatten(1)
+        addend = residual if self.bias is None else self.bias
         result = self.weight @ flat if addend is None else torch.addmm(addend, self.weight, flat)
+        if residual is not None and addend is not residual:
+            result += residual
         return result if values.ndim == 2 else result.view(len(result), *values.shape[1:])
 
 
@@ -113,10 +114,16 @@ def moving_average(steps: int, kernel: int) -> Tensor:
 
 
 def quick_dropout(values: Tensor, share: float, training: bool) -> Tensor:
-    """Dropout, with `share` rounded to 256ths on a CPU, so one random word masks eight values."""
+    """Dropout. On a CPU, where random numbers are costly, each mask is cut from one long one."""
     if values.is_cuda or not training or not share:
         return nn.functional.dropout(values, share, training)
-    words = torch.empty(-(-values.numel() // 8), dtype=torch.int64).random_(-(2**63), None)
-    dropped = min(round(256 * share), 255)
-    kept = words.view(torch.uint8)[: values.numel()].ge_(dropped).view(values.shape)
-    return values * kept.to(values.dtype).mul_(256 / (256 - dropped))
+    size = values.numel()
+    masks = _long_mask(2 << size.bit_length(), share, values.dtype)
+    start = int(torch.randint(len(masks) - size, ()))
+    return values * masks[start : start + size].view(values.shape)
+
+
+@lru_cache(maxsize=8)
+def _long_mask(length: int, share: float, dtype: torch.dtype) -> Tensor:
+    draws = torch.rand(length, generator=torch.Generator().manual_seed(0))
+    return ((draws >= share) / (1 - share)).to(dtype)
