@@ -1,6 +1,5 @@
 """Clocks that the benchmarks share."""
 
-import os
 import subprocess
 import sys
 import time
@@ -9,6 +8,13 @@ import numpy as np
 import torch
 
 GIGABYTES_IN_MAXRSS = 1e-9 if sys.platform == "darwin" else 1.024e-6
+# A child's peak memory starts at its parent's, so a small process stands between.
+LAUNCHER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def seconds(work, repeats=5, warm_up=1):
@@ -23,13 +29,12 @@ def seconds(work, repeats=5, warm_up=1):
 
 def command(*arguments):
     """The seconds and peak gigabytes of one roadcast command, start-up included."""
-    line, began = [sys.executable, "-m", "roadcast", *map(str, arguments)], time.perf_counter()
-    with subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
-        complaints = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(complaints.decode())
-    return time.perf_counter() - began, usage.ru_maxrss * GIGABYTES_IN_MAXRSS
+    line = [sys.executable, "-c", LAUNCHER, sys.executable, "-m", "roadcast", *map(str, arguments)]
+    finished = subprocess.run(line, capture_output=True, text=True)
+    if finished.returncode:
+        raise RuntimeError(finished.stderr)
+    spent, peak = map(float, finished.stdout.split())
+    return spent, peak * GIGABYTES_IN_MAXRSS
 
 
 def matrix_rate(dtype=torch.float32):

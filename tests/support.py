@@ -1,5 +1,8 @@
 """Small networks and batches that tests share."""
 
+import os
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -51,6 +54,17 @@ def untrained(name, network=None, track="window", seed=0, **settings):
 def some_issues(network=None, count=4):
     network = small_network() if network is None else network
     return torch.linspace(network.start + 12, network.stop - 13, count, dtype=torch.float64).long()
+
+
+def torchrun(arguments, folder):
+    """A roadcast command as two real processes, talking over loopback."""
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    launcher += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    loopback = os.environ | {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
+    command = [*launcher, "-m", "roadcast", *arguments]
+    return subprocess.run(
+        command, cwd=folder, env=loopback, capture_output=True, text=True, check=True, timeout=120
+    )
 
 
 def assert_same_forecasts(first, second, tolerance=1e-3):

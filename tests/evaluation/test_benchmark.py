@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -5,7 +6,8 @@ import pytest
 
 import roadcast
 from roadcast.evaluation import runs
-from support import edited, small_network
+from roadcast.sources import write_table
+from support import edited, small_network, torchrun
 
 NETWORK = edited(small_network(days=14, quantity="flow"), np.s_[-30, 0], 0)
 WINDOWS = len(NETWORK) - 23
@@ -58,6 +60,19 @@ def test_folds_refit_the_baselines_and_seeds_give_a_spread():
     alone = roadcast.benchmark(leading, "climatology").to_list()[0]["mae"]
     assert frame.loc[("climatology", 60), "mae"] == alone
     assert frame.loc[("persistence", 100), "significant"]
+
+
+def test_two_processes_share_a_grid(tmp_path):
+    write_table(NETWORK.to_frame(), tmp_path / "readings.parquet")
+    arguments = ["benchmark", "readings.parquet", "--models=blend", "--seeds=2", "--budget=0.05"]
+    finished = torchrun([*arguments, "--device=cpu", "--runs=shared", "--json"], tmp_path)
+    alone = roadcast.benchmark(
+        tmp_path / "readings.parquet", "blend", seeds=2, budget=0.05, device="cpu"
+    )
+    assert [run["mae"] for run in json.loads(finished.stdout)] == pytest.approx(
+        [run["mae"] for run in alone.to_list()]
+    )
+    assert finished.stderr.count("Fitting") == 2  # the leader's half of four runs
 
 
 def test_an_interrupted_grid_resumes_and_changed_data_is_run_again(tmp_path, monkeypatch):

@@ -1,6 +1,3 @@
-import os
-import subprocess
-import sys
 
 import pytest
 import torch
@@ -9,7 +6,7 @@ import roadcast
 from roadcast import RoadcastError
 from roadcast.sources import write_table
 from roadcast.training.checkpoints import Checkpoints
-from support import assert_same_forecasts, small_network
+from support import assert_same_forecasts, small_network, torchrun
 
 
 def test_continuing_moves_each_sensors_weights_with_its_id(fitted, freeway):
@@ -71,12 +68,8 @@ def test_two_processes_fit_the_model_that_one_does(tmp_path):
     network = small_network()
     write_table(network.to_frame(), tmp_path / "readings.parquet")
     arguments = ["fit", "readings.parquet", "--model", "blend", "--effort", "quick", "--device=cpu"]
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    for launcher, output in ((torchrun, "two"), ([sys.executable], "one")):
-        command = [*launcher, "-m", "roadcast", *arguments, "-o", output]
-        loopback = os.environ | {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
-        subprocess.run(command, cwd=tmp_path, check=True, env=loopback, timeout=120)
-    one, two = (roadcast.load(tmp_path / name) for name in ("one", "two"))
+    torchrun([*arguments, "-o", "two"], tmp_path)
+    one = roadcast.fit(tmp_path / "readings.parquet", "blend", effort="quick", device="cpu")
+    two = roadcast.load(tmp_path / "two")
     assert one.model.anchor.logits.std() > 0
     assert_same_forecasts(two.forecast(network), one.forecast(network))

@@ -1,10 +1,15 @@
 import pickle
+from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import roadcast
 from roadcast import RoadcastError
 from roadcast.forecasting import model_file
+from roadcast.models.registry import MODELS
+
+RELEASED = Path(__file__).with_name("released")  # fitted on simulated data
 
 
 @pytest.fixture
@@ -50,3 +55,16 @@ def test_an_interrupted_save_leaves_the_old_file_and_no_litter(fitted, saved, mo
 def test_the_file_is_as_readable_to_others_as_any_new_file(saved):
     (other := saved.with_name("other")).touch()
     assert saved.stat().st_mode == other.stat().st_mode
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("*/*.roadcast")), ids=lambda path: path.stem)
+def test_released_files_still_forecast_as_they_did(path):
+    expected = pd.read_csv(path.with_name("forecasts.csv"), index_col="model").loc[path.stem]
+    table = roadcast.load(path).forecast(path.with_name("readings.csv"))
+    assert table[expected.columns].to_numpy() == pytest.approx(expected.to_numpy(), abs=0.01)
+
+
+def test_every_model_has_a_released_file_in_the_current_format():
+    assert {path.stem for path in RELEASED.glob(f"format-{model_file.FORMAT}/*.roadcast")} == set(
+        MODELS
+    )

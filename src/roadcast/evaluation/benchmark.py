@@ -21,6 +21,7 @@ from roadcast.progress import logger
 from roadcast.scoring.metrics import Errors
 from roadcast.scoring.significance import compare
 from roadcast.scoring.splits import WINDOW, parse_shares
+from roadcast.sources import Data, as_network
 from roadcast.sources.download import cache_folder
 from roadcast.training.devices import Team
 
@@ -83,7 +84,7 @@ def seed_mean(results: Sequence[Result]) -> Errors:
 
 
 def benchmark(
-    network: Network,
+    network: Network | Data,
     models: str | Sequence[str] = "anchornet",
     *,
     track: Track | None = None,
@@ -112,6 +113,7 @@ def benchmark(
         raise RoadcastError(f"Unknown track {track!r}; use open or window.")
     if not seeds or not 0 < budget < np.inf:
         raise RoadcastError("There is nothing to run; give --seeds and --budget above 0.")
+    network = as_network(network, None)
     shares = standard_shares(network) if split is None else parse_shares(split)
     steps = horizon_in_steps(horizon, network.clock.step)
     protocols = [

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from roadcast.errors import RoadcastError
 from roadcast.network import Clock, Measure, Network
@@ -160,6 +161,9 @@ def _read(inputs: Inputs, options: ReadOptions, like: Network | None) -> Network
             measure = network.measure
         network = aggregate(network, step, measure, notes)
         read_with |= {"step": spell_step(step), "recorded_step": spell_step(clock.step)}
+    # Arrow keeps what it frees, which for a state-wide table is gigabytes that a fit needs.
+    del parts
+    pa.default_memory_pool().release_unused()
     return replace(network, notes=tuple(notes), read_with=read_with)
 
 
