@@ -62,9 +62,11 @@ def torchrun(arguments, folder):
     launcher += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     loopback = os.environ | {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
     command = [*launcher, "-m", "roadcast", *arguments]
-    return subprocess.run(
-        command, cwd=folder, env=loopback, capture_output=True, text=True, check=True, timeout=120
+    finished = subprocess.run(
+        command, cwd=folder, env=loopback, capture_output=True, text=True, timeout=120
     )
+    assert finished.returncode == 0, finished.stderr
+    return finished
 
 
 def assert_same_forecasts(first, second, tolerance=1e-3):

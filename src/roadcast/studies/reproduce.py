@@ -18,6 +18,7 @@ from roadcast.report.document import Chart, Table, Text
 from roadcast.sources import BENCHMARKS, read
 from roadcast.studies.study import Exhibit, Key, Runs, Study
 
+PAPER = ", paper"
 PAPERS = {"anchored-residual": "anchored_residual", "st-fgdir": "st_fgdir", "memd": "memd"}
 
 
@@ -123,7 +124,7 @@ def reproduce(
     if cut := {run.trial.model for run in everything if run.costs["cut_short"]}:
         caveats.append(f"Cut short at {budget.minutes:g} minutes: {', '.join(sorted(cut))}.")
     about = f"Run on {', '.join(networks)}. A column headed 'paper' holds the published number."
-    blocks: list[Text | Table | Chart] = [Text(study.title, about)]
+    blocks: list[Text | Table | Chart] = [Text("What was run", about)]
     if caveats:
         blocks.append(Text("This is a smaller budget than the paper's", " ".join(caveats)))
     for exhibit in study.exhibits:
@@ -162,7 +163,10 @@ def _shown(exhibit: Exhibit, ran: list[tuple[Placement, Runs]]) -> Iterator[Tabl
             else:
                 frames[placement.used] = _beside(shown, exhibit.published.get(placement.wanted, {}))
     if frames and len(table := pd.concat(frames, names=["benchmark", "row"])):
-        yield Table(exhibit.title, table, note)
+        # Stacking appends a column that the first benchmark lacks; each belongs beside its pair.
+        ours = [name.removesuffix(PAPER) for name in table.columns]
+        order = sorted(table.columns, key=lambda name: ours.index(name.removesuffix(PAPER)))
+        yield Table(exhibit.title, table[order], note)
     yield from charts
 
 
@@ -173,5 +177,5 @@ def _beside(ours: pd.DataFrame, published: Mapping[str, Sequence[float | None]])
     for position, name in enumerate(ours.columns):
         columns[name] = ours[name]
         if position in theirs and theirs[position].notna().any():
-            columns[f"{name}, paper"] = theirs[position]
+            columns[name + PAPER] = theirs[position]
     return pd.DataFrame(columns)

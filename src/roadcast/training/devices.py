@@ -1,7 +1,9 @@
 """Where training runs: one device, or one in each of the processes that torchrun started."""
 
+import atexit
 import os
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Self
 
 import torch
@@ -46,7 +48,10 @@ class Team:
         if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "RANK" not in os.environ:
             return cls()
         if not distributed.is_initialized():
-            distributed.init_process_group()
+            # In a grid, one process may wait many hours for another to finish its fits.
+            distributed.init_process_group(timeout=timedelta(days=7))
+            # Its threads must end before the interpreter does, or they can abort the process.
+            atexit.register(distributed.destroy_process_group)
         return cls(distributed.get_rank(), distributed.get_world_size())
 
     @property
