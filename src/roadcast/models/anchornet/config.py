@@ -31,7 +31,7 @@ class AnchorNetConfig:
 
 
 EFFORTS: Settings = {
-    "quick": {"million_tokens": 2.0, "epochs": 3.0},
+    "quick": {"million_tokens": 1.4, "epochs": 3.0},
     "standard": {},
     "best": {
         "width": 96,
