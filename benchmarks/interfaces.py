@@ -11,7 +11,7 @@ import pandas as pd
 from timing import command, seconds
 
 import roadcast
-from roadcast.sources import write_table
+from roadcast.writing import write_table
 
 
 def measure(sensors, folder):

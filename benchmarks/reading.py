@@ -19,7 +19,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.csv
 
-from roadcast.sources import read, write_table
+from roadcast.sources import read
+from roadcast.writing import write_table
 
 BYTES_IN_MAXRSS = 1 if sys.platform == "darwin" else 1024
 

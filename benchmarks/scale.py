@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from timing import command, seconds
 
 import roadcast
-from roadcast.sources import write_table
+from roadcast.writing import write_table
 
 TESTED_DAYS = 3
 

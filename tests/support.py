@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import torch
 
+from roadcast.datasets.simulator import simulate
 from roadcast.forecasting.memory import Memory
 from roadcast.models.base import Setup
 from roadcast.models.registry import configure, model_type
 from roadcast.network import Clock, Measure, Network
-from roadcast.sources.simulator import simulate
 from roadcast.training.windows import Scale, Windows
 
 MONDAY = "2024-01-08"

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from roadcast.anchors.memd import decompose as decompose
     from roadcast.anchors.memd import modes as modes
+    from roadcast.datasets.simulator import simulate as simulate
     from roadcast.errors import RoadcastError as RoadcastError
     from roadcast.evaluation.backtest import evaluate as evaluate
     from roadcast.evaluation.benchmark import benchmark as benchmark
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from roadcast.report.notebook import plot as plot
     from roadcast.report.pages import write_report as write_report
     from roadcast.sources import read as read
-    from roadcast.sources.simulator import simulate as simulate
     from roadcast.studies.reproduce import reproduce as reproduce
 
 # Imported on first use, so that `roadcast --help` and `read` never wait for PyTorch.
@@ -40,7 +40,7 @@ _HOMES = {
     "plot": "report.notebook",
     "read": "sources",
     "reproduce": "studies.reproduce",
-    "simulate": "sources.simulator",
+    "simulate": "datasets.simulator",
     "write_report": "report.pages",
 }
 

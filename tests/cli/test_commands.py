@@ -9,7 +9,7 @@ import pytest
 import roadcast
 from roadcast.cli import main
 from roadcast.progress import logger
-from roadcast.sources import write_table
+from roadcast.writing import write_table
 
 
 @pytest.fixture

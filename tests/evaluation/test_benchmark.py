@@ -6,7 +6,7 @@ import pytest
 
 import roadcast
 from roadcast.evaluation import runs
-from roadcast.sources import write_table
+from roadcast.writing import write_table
 from support import edited, small_network, torchrun
 
 NETWORK = edited(small_network(days=14, quantity="flow"), np.s_[-30, 0], 0)

@@ -3,8 +3,8 @@ import torch
 
 import roadcast
 from roadcast import RoadcastError
-from roadcast.sources import write_table
 from roadcast.training.checkpoints import Checkpoints
+from roadcast.writing import write_table
 from support import assert_same_forecasts, small_network, torchrun
 
 

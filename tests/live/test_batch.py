@@ -6,6 +6,7 @@ import pytest
 
 from roadcast.errors import RoadcastError
 from roadcast.live.batch import Batch, parse_rows
+from roadcast.network import ReadChoices
 from support import network_of
 
 LIKE = network_of([1.0], step=300, timezone="Europe/Berlin")
@@ -32,8 +33,8 @@ def test_times_fall_into_slots_as_in_a_file_and_the_last_repeat_wins():
 
 
 def test_the_model_says_how_stamps_are_meant():
-    assert batch([GOOD], replace(LIKE, read_with={"stamps": "end"})).slots == [EIGHT - 1]
-    aggregated = replace(LIKE, read_with={"recorded_step": "1min"})
+    assert batch([GOOD], replace(LIKE, read_with=ReadChoices(stamps="end"))).slots == [EIGHT - 1]
+    aggregated = replace(LIKE, read_with=ReadChoices(recorded_step=60))
     with pytest.raises(RoadcastError, match=r"Row 2 .* aggregate to 5 min"):
         batch([GOOD, GOOD | {"time": "2024-01-08 08:01"}], aggregated)
 

@@ -18,7 +18,7 @@ from roadcast.errors import RoadcastError
 from roadcast.live.guard import MOST_BYTES
 from roadcast.live.replay import replay
 from roadcast.live.server import listen
-from roadcast.sources import write_table
+from roadcast.writing import write_table
 from serving import rows_of, running
 from support import assert_same_forecasts
 

@@ -9,7 +9,7 @@ from roadcast.cli import main
 from roadcast.progress import logger
 from roadcast.report import details
 from roadcast.report.verdict import verdict
-from roadcast.sources import write_table
+from roadcast.writing import write_table
 from support import edited, network_of
 
 DRAWN = "[...document.querySelectorAll('.canvas')].every(canvas => canvas.on)"

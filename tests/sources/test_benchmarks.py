@@ -14,8 +14,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from roadcast.sources import BENCHMARKS, read
-from roadcast.sources.download import Published, blob_id
+from roadcast.datasets import BENCHMARKS
+from roadcast.datasets.download import Published, blob_id
+from roadcast.sources import read
 
 DATA = os.environ.get("ROADCAST_DATA")
 SPEEDS = np.array([[60, 0], [61, 51], [62, 52], [63, 53]], float)

@@ -60,7 +60,7 @@ def convert(
     output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="CSV, Parquet or JSON.")],
 ) -> None:
     """Write every reading as one wide table: timestamp, then a column for each sensor."""
-    from roadcast.sources import check_table_path, write_table
+    from roadcast.writing import check_table_path, write_table
 
     source.check_output(output)
     check_table_path(output)

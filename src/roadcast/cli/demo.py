@@ -23,10 +23,10 @@ def demo(
 ) -> None:
     """Simulate a freeway network, fit a model to it, forecast, and write a report."""
     from roadcast.cli.scorecard import print_evaluation
+    from roadcast.datasets.simulator import simulate
     from roadcast.forecasting.fit import fit
     from roadcast.report.pages import write_report
-    from roadcast.sources import write_table
-    from roadcast.sources.simulator import simulate
+    from roadcast.writing import write_table
 
     if live:
         check_serve_extra()

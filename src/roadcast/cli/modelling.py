@@ -97,7 +97,7 @@ def forecast(
     """Forecast every sensor from the latest reading."""
     from roadcast.forecasting.intervals import check_level
     from roadcast.forecasting.model_file import load
-    from roadcast.sources import check_table_path, write_table
+    from roadcast.writing import check_table_path, write_table
 
     check_level(level)
     if output is not None:

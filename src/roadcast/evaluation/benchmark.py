@@ -9,6 +9,7 @@ from typing import Any, get_args, get_type_hints
 import numpy as np
 import pandas as pd
 
+from roadcast.datasets.download import cache_folder
 from roadcast.errors import RoadcastError
 from roadcast.evaluation.backtest import BASELINES
 from roadcast.evaluation.protocol import FOLDS, Protocol, standard_shares
@@ -22,7 +23,6 @@ from roadcast.scoring.metrics import Errors
 from roadcast.scoring.significance import compare
 from roadcast.scoring.splits import WINDOW, parse_shares
 from roadcast.sources import Data, as_network
-from roadcast.sources.download import cache_folder
 from roadcast.training.devices import Team
 
 

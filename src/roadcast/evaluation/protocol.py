@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from roadcast.datasets import BENCHMARKS
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.outlook import Outlook
 from roadcast.network import Network
 from roadcast.scoring.splits import WINDOW, Split
-from roadcast.sources import BENCHMARKS
 from roadcast.training.corruptions import Corruption
 
 FOLDS = (40, 60, 80, 100)

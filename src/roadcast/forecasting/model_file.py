@@ -24,7 +24,7 @@ from roadcast.forecasting.memory import Memory
 from roadcast.health import Screen
 from roadcast.models.base import Setup
 from roadcast.models.registry import model_type
-from roadcast.network import Clock, Measure, Network
+from roadcast.network import Clock, Measure, Network, ReadChoices
 from roadcast.training.devices import choose_device
 from roadcast.training.log import TrainingLog
 from roadcast.training.windows import Scale
@@ -61,7 +61,7 @@ def save(forecaster: Forecaster, path: Path) -> None:
             "learning": memory.learning,
             "clock": asdict(network.clock),
             "measure": asdict(network.measure),
-            "read_with": dict(network.read_with),
+            "read_with": network.read_with.to_dict(),
             "tail_start": network.start,
             "ids": network.ids,
             "sensors": json.loads(network.sensors.to_json(orient="split", double_precision=15)),
@@ -113,7 +113,7 @@ def _assemble(saved: dict[str, Any], arrays: Arrays, device: torch.device) -> Fo
     inputs, table = kind.inputs(config, setup.track), saved["sensors"]
     sensors = pd.DataFrame(table["data"], pd.Index(saved["ids"], name="sensor"), table["columns"])
     sums = tuple(arrays[f"climatology.{index}"] for index in range(len(inputs.levels)))
-    start, read_with = saved["tail_start"], saved["read_with"]
+    start, read_with = saved["tail_start"], ReadChoices.from_dict(saved["read_with"])
     memory = Memory(
         Network(arrays["tail"], start, clock, sensors, measure, graph, read_with=read_with),
         Climatology(clock, inputs.levels, inputs.main, sums),

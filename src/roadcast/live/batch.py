@@ -12,11 +12,12 @@ from typing_extensions import TypedDict  # pydantic cannot read the one in Pytho
 
 from roadcast.errors import RoadcastError
 from roadcast.network import Floats, Network, describe_span
+from roadcast.network.choices import StampSide
 from roadcast.network.clock import Integers
 from roadcast.sources import slots_of
-from roadcast.sources.labels import tidy_id, unguard_formula
-from roadcast.sources.numerals import is_blank
-from roadcast.sources.options import seconds_in
+from roadcast.sources.cells.labels import tidy_id
+from roadcast.sources.cells.numerals import is_blank
+from roadcast.writing import unguard_formula
 
 MOST_CELLS = 20_000_000  # a batch's times by its sensors
 FURTHEST_DAYS = 3650  # from the end of the model's data
@@ -46,7 +47,7 @@ class Batch:
     values: Floats  # (slot, sensor), NaN where none was given
 
     @classmethod
-    def of(cls, rows: list[Reading], like: Network, stamps: str | None = None) -> Self:
+    def of(cls, rows: list[Reading], like: Network, stamps: StampSide | None = None) -> Self:
         """Rows placed as a file's would be for a model fitted on `like`. The last repeat wins."""
         slots = _slots([str(row["time"]) for row in rows], like, stamps)
         ids = np.array([tidy_id(str(row["sensor"])) for row in rows], object)
@@ -120,19 +121,19 @@ def _number(text: str) -> float | str | None:
         return text  # for validation to refuse, with its row
 
 
-def _slots(times: list[str], like: Network, stamps: str | None) -> Integers:
-    clock, order = like.clock, like.read_with.get("date_order")
+def _slots(times: list[str], like: Network, stamps: StampSide | None) -> Integers:
+    clock, order = like.clock, like.read_with.date_order
 
     def refuse(rows: np.ndarray, problem: str) -> None:
         if rows.any():
             raise RoadcastError(f"Row {rows.argmax() + 1} has {times[rows.argmax()]!r}, {problem}.")
 
-    slots = slots_of(times, clock, date_order=order, stamps=stamps or like.read_with.get("stamps"))
+    slots = slots_of(times, clock, date_order=order, stamps=stamps or like.read_with.stamps)
     is_far = slots - like.stop > FURTHEST_DAYS * clock.slots_per_day
     refuse(is_far, "over ten years after the model's data; correct it, or fit again")
-    if recorded := like.read_with.get("recorded_step"):
+    if recorded := like.read_with.recorded_step:
         # Finer readings would overwrite each other, where a file's would be aggregated.
-        finer, span = replace(clock, step=seconds_in(recorded)), describe_span(clock.step)
+        finer, span = replace(clock, step=recorded), describe_span(clock.step)
         seconds = slots_of(times, finer, date_order=order) * finer.step
         refuse(seconds % clock.step > clock.phase, f"inside a slot; aggregate to {span} first")
     return slots

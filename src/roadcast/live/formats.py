@@ -6,7 +6,7 @@ import pandas as pd
 from fastapi import Request, Response
 from pydantic_core import to_json
 
-from roadcast.sources.writing import delimited_blocks, geojson_features, json_rows
+from roadcast.writing import delimited_blocks, geojson_features, json_rows
 
 Format = Literal["json", "csv", "geojson"]
 MEDIA_TYPES: dict[Format, str] = {

@@ -85,7 +85,7 @@ def readings(
 ) -> Response:
     """Stored readings as they are posted; by default the hour up to the data's clock."""
     clock = service.clock
-    shift = int(service.tracker.network.read_with.get("stamps") == "end")
+    shift = int(service.tracker.network.read_with.stamps == "end")
     last = (service.store.now or 0) if until is None else _slot(service, until) - shift
     first = last + 1 - max(HOUR // clock.step, 1)
     network = service.readings(

@@ -14,7 +14,7 @@ from roadcast.live.alerts import Alert
 from roadcast.network import Floats, Measure
 from roadcast.network.graph import Graph
 from roadcast.scoring.shares import Mask
-from roadcast.sources.writing import json_rows
+from roadcast.writing import json_rows
 
 SENSORS_RENDERED_AT_ONCE = 256
 

@@ -1,5 +1,6 @@
 """A road network's readings, with the clock, unit and graph that give them meaning."""
 
+from roadcast.network.choices import ReadChoices
 from roadcast.network.clock import Calendar, Clock, describe_span
 from roadcast.network.measure import Measure, Quantity
 from roadcast.network.network import Floats, Network, in_sensor_order
@@ -11,6 +12,7 @@ __all__ = [
     "Measure",
     "Network",
     "Quantity",
+    "ReadChoices",
     "describe_span",
     "in_sensor_order",
 ]

@@ -1,7 +1,7 @@
 """The one data type that readers produce and models consume."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Self
@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from roadcast.errors import RoadcastError
+from roadcast.network.choices import ReadChoices
 from roadcast.network.clock import Clock, describe_span
 from roadcast.network.graph import Graph
 from roadcast.network.measure import Measure
@@ -29,7 +30,7 @@ class Network:
     measure: Measure = field(default_factory=Measure)
     graph: Graph | None = None
     notes: tuple[str, ...] = ()  # what the reader assumed or left out, a sentence each
-    read_with: Mapping[str, str] = field(default_factory=dict)  # the options that chose columns
+    read_with: ReadChoices = field(default_factory=ReadChoices)  # applied to later data
     benchmark: str | None = None  # set on a named benchmark, whose protocol then applies
 
     def __post_init__(self) -> None:

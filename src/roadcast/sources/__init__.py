@@ -1,20 +1,13 @@
-"""Getting a `Network`: table layouts, agency exports and named benchmarks."""
+"""Reading a `Network` from a user's tables, in four stages that each have a folder.
 
-from roadcast.sources.benchmarks import BENCHMARKS, Benchmark
-from roadcast.sources.inputs import Data
-from roadcast.sources.options import ReadOptions
+files   finds the files behind a path, and sorts them into readings, sensors and edges
+cells   opens each as a table, and knows how names, numbers and times are written
+layout  decides what each column holds, and gives every reading its sensor and time
+grid    joins the tables on one clock, in one unit, with a graph
+"""
+
+from roadcast.sources.files.bundle import Data
+from roadcast.sources.grid.slots import slots_of
 from roadcast.sources.reading import as_network, read
-from roadcast.sources.timing import slots_of
-from roadcast.sources.writing import check_table_path, write_table
 
-__all__ = [
-    "BENCHMARKS",
-    "Benchmark",
-    "Data",
-    "ReadOptions",
-    "as_network",
-    "check_table_path",
-    "read",
-    "slots_of",
-    "write_table",
-]
+__all__ = ["Data", "as_network", "read", "slots_of"]

@@ -3,15 +3,17 @@
 import re
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any, get_args
 
 from roadcast.errors import RoadcastError
-from roadcast.network import Measure
+from roadcast.network import Measure, ReadChoices
+from roadcast.network.choices import DateOrder, DecimalMark, LayoutName, StampSide
 
 _CHOICES = {
-    "layout": ("long", "wide", "day-rows"),
-    "date_order": ("day-first", "month-first", "year-first"),
-    "stamps": ("start", "end"),
-    "decimal": ("point", "comma"),
+    "layout": get_args(LayoutName),
+    "date_order": get_args(DateOrder),
+    "stamps": get_args(StampSide),
+    "decimal": get_args(DecimalMark),
 }
 _SECONDS_IN = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3_600, "d": 86_400}
 
@@ -28,10 +30,10 @@ class ReadOptions:
     timezone: str | None = None
     holidays: str | None = None
     step: str | int | timedelta | None = None  # "15min", or seconds
-    layout: str | None = None
-    date_order: str | None = None
-    stamps: str | None = None  # which end of its interval a time marks
-    decimal: str | None = None
+    layout: LayoutName | None = None
+    date_order: DateOrder | None = None
+    stamps: StampSide | None = None  # which end of its interval a time marks
+    decimal: DecimalMark | None = None
     encoding: str | None = None
     start: str | None = None  # the first time and step of an array without: "2018-01-01/5min"
 
@@ -47,20 +49,11 @@ class ReadOptions:
         return Measure.parse(self.quantity, self.unit)
 
     @property
-    def worth_remembering(self) -> dict[str, str]:
+    def worth_remembering(self) -> dict[str, Any]:
         """The stated options that a later file from the same source will need again."""
-        names = (
-            "value",
-            "sensor_column",
-            "time_column",
-            "date_order",
-            "stamps",
-            "decimal",
-            "layout",
-            "encoding",
-        )
-        stated = {name: text for name in names if (text := getattr(self, name)) is not None}
-        return stated if self.step is None else stated | {"step": spell_step(seconds_in(self.step))}
+        kept = vars(ReadChoices())
+        stated = {name: it for name, it in vars(self).items() if name in kept and it is not None}
+        return stated if self.step is None else stated | {"step": seconds_in(self.step)}
 
 
 def seconds_in(step: str | int | timedelta) -> int:
@@ -74,8 +67,3 @@ def seconds_in(step: str | int | timedelta) -> int:
     if seconds <= 0:
         raise RoadcastError(f"Cannot read the step {step!r}; write it as --step 15min or 1h.")
     return seconds
-
-
-def spell_step(seconds: int) -> str:
-    """A step as a user would type it."""
-    return f"{seconds}s" if seconds % 60 else f"{seconds // 60}min"

@@ -4,25 +4,28 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from roadcast.datasets.benchmarks import STEP, Benchmark, benchmark_in
 from roadcast.errors import RoadcastError
-from roadcast.network import Clock, Measure, Network
-from roadcast.sources.benchmarks import Benchmark
-from roadcast.sources.formats import File, Frame, tables_in
-from roadcast.sources.geography import with_graph, with_sensors
-from roadcast.sources.grid import assemble, refuse_stray_dates
-from roadcast.sources.inputs import Data, Inputs, benchmark_in
-from roadcast.sources.joining import common_measure, name_lone_sensors, observe_all
-from roadcast.sources.layouts import Precedent
-from roadcast.sources.observations import Observations
-from roadcast.sources.options import ReadOptions, seconds_in, spell_step
-from roadcast.sources.steps import aggregate, check_even_steps, recorded_step
-from roadcast.sources.table import Table
-from roadcast.sources.timing import phase_of, pooled, zone_of
+from roadcast.network import Clock, Measure, Network, Quantity, ReadChoices
+from roadcast.network.choices import DateOrder, DecimalMark, LayoutName, StampSide
+from roadcast.sources.cells.formats import tables_in
+from roadcast.sources.cells.table import Table
+from roadcast.sources.files.bundle import Bundle, Data
+from roadcast.sources.files.finding import File, Frame
+from roadcast.sources.grid.assembly import assemble, refuse_stray_dates
+from roadcast.sources.grid.geography import with_graph, with_sensors
+from roadcast.sources.grid.joining import common_measure, name_lone_sensors, observe_all
+from roadcast.sources.grid.slots import phase_of, pooled, zone_of
+from roadcast.sources.grid.steps import aggregate, check_even_steps, recorded_step
+from roadcast.sources.layout.observations import Observations
+from roadcast.sources.layout.roles import Precedent
+from roadcast.sources.options import ReadOptions, seconds_in
 
 
 def read(
@@ -33,15 +36,15 @@ def read(
     value: str | None = None,
     sensor_column: str | None = None,
     time_column: str | None = None,
-    quantity: str | None = None,
+    quantity: Quantity | None = None,
     unit: str | None = None,
     timezone: str | None = None,
     holidays: str | None = None,
     step: str | int | timedelta | None = None,
-    layout: str | None = None,
-    date_order: str | None = None,
-    stamps: str | None = None,
-    decimal: str | None = None,
+    layout: LayoutName | None = None,
+    date_order: DateOrder | None = None,
+    stamps: StampSide | None = None,
+    decimal: DecimalMark | None = None,
     encoding: str | None = None,
     start: str | None = None,
     like: Network | None = None,
@@ -49,11 +52,29 @@ def read(
     """Read a file, several files, a folder, a named benchmark or a table in memory.
 
     Most tables need no options. Where a table could be read in two ways, the error names both
-    and the option that settles it; `ReadOptions` describes each. Whatever was assumed, merged or
-    left out is in the network's `notes`.
+    and the option that settles it. Whatever was assumed, merged or left out is in the network's
+    `notes`.
 
-    `like` is a network read earlier from the same source. Its clock and its choices of column
-    fill in what this data and these options leave open, and override neither.
+    Args:
+        data: A path, a list of paths, a benchmark's name, or a pandas, Polars or Arrow table.
+        sensors: A table of sensors, with coordinates or mileposts.
+        edges: A table of links: from, to, and a weight or a distance.
+        value: The column of readings, or the name of its quantity.
+        sensor_column: The column of ids. Several, with commas between, are joined.
+        time_column: The column of times, or several from the largest unit down: "date,hour".
+        quantity: What the readings measure. By default, what the header plainly says.
+        unit: The readings' unit, such as "mph", "veh/h", or "veh" for counts. Nothing is converted.
+        timezone: Where the road is, such as "Europe/Berlin".
+        holidays: Whose public holidays apply, such as "US" or "DE-BE".
+        step: A longer step to aggregate to: "15min", a timedelta or a number of seconds.
+        layout: Whether a row is one reading, one time or one day.
+        date_order: How to read a date such as 01/02/24.
+        stamps: Which end of its interval a time marks.
+        decimal: The decimal mark, for numbers such as 1.234.
+        encoding: The text's encoding, such as "cp1251".
+        start: The first time and the step of a matrix that holds no times: "2018-01-01/5min".
+        like: A network read earlier from the same source. Its clock and its choices fill in
+            what this data and these options leave open, and override neither.
     """
     options = ReadOptions(
         value=value,
@@ -75,7 +96,7 @@ def read(
         network = _read_benchmark(*named, sensors, edges, options, like)
         if network is not None:
             return network
-    return _read(Inputs.of(data).given(sensors, edges), options, like)
+    return _read(Bundle.of(data).given(sensors, edges), options, like)
 
 
 def _read_benchmark(
@@ -91,8 +112,16 @@ def _read_benchmark(
         if path:
             return None
         raise RoadcastError(f"{benchmark.name} holds {benchmark.measure.label}; drop --quantity.")
-    inputs = Inputs.of_benchmark(benchmark, path).given(sensors, edges)
-    network = _read(inputs, benchmark.completing(options), like)
+    bundle = Bundle.of_benchmark(benchmark, path).given(sensors, edges)
+    completed = replace(
+        options,
+        quantity=benchmark.measure.quantity,
+        unit=options.unit or benchmark.measure.unit,
+        timezone=options.timezone or benchmark.timezone,
+        holidays=options.holidays or "US",
+        start=options.start or f"{benchmark.start}/{STEP}s",
+    )
+    network = _read(bundle, completed, like)
     is_unaltered = benchmark.is_as_published(network)
     if is_unaltered and network.readings.shape == benchmark.shape:
         return replace(benchmark.marking_missing(network), benchmark=benchmark.name)
@@ -108,24 +137,27 @@ def _read_benchmark(
 
 
 def as_network(data: Network | Data, like: Network | None) -> Network:
+    """`data` if it is a network already, or else `read(data, like=like)`."""
     return data if isinstance(data, Network) else read(data, like=like)
 
 
-def _read(inputs: Inputs, options: ReadOptions, like: Network | None) -> Network:
-    notes = list(inputs.notes)
+def _read(bundle: Bundle, options: ReadOptions, like: Network | None) -> Network:
+    notes = list(bundle.notes)
     precedent = Precedent.of(like)
     stated = options.measure
     decoding = options
-    if options.encoding is None and (earlier := precedent.options.get("encoding")):
+    if options.encoding is None and (earlier := precedent.choices.encoding):
         decoding = replace(options, encoding=f"utf-8,{earlier}")  # a later export may be modern
-    parts = observe_all(_tables(inputs.readings, decoding), options, precedent, notes)
-    if inputs.ids is not None:
-        parts = [replace(part, ids=inputs.ids) for part in parts]
+    parts = observe_all(_tables(bundle.readings, decoding), options, precedent, notes)
+    if bundle.ids is not None:
+        parts = [replace(part, ids=bundle.ids) for part in parts]
     lone_id = precedent.ids[0] if len(precedent.ids) == 1 else None
     parts = name_lone_sensors(parts, lone_id, notes)
     refuse_stray_dates(parts)
 
-    read_with = {name: text for part in parts for name, text in part.learned.items()}
+    read_with: dict[str, Any] = {
+        name: text for part in parts for name, text in part.learned.items()
+    }
     read_with |= options.worth_remembering
     clock = _clock(parts, options, like, notes)
     is_travel_time = parts[0].measure.quantity == "travel-time"
@@ -141,8 +173,8 @@ def _read(inputs: Inputs, options: ReadOptions, like: Network | None) -> Network
         )
     check_even_steps(network, notes)
 
-    if inputs.sensors:
-        listed = list(_tables(inputs.sensors, options))
+    if bundle.sensors:
+        listed = list(_tables(bundle.sensors, options))
         network = with_sensors(network, listed, read_with.get("sensor_column"), notes)
     elif places := [part.places for part in parts if part.places is not None]:
         located = pd.concat(places).groupby(level=0).last()
@@ -151,7 +183,7 @@ def _read(inputs: Inputs, options: ReadOptions, like: Network | None) -> Network
         if like is not None and "miles" in like.sensors and "miles" not in network.sensors:
             network = replace(network, sensors=network.sensors.join(like.sensors["miles"]))
         network = _as_speeds(network, stated, notes)
-    network = with_graph(network, list(_tables(inputs.edges, options)), notes)
+    network = with_graph(network, list(_tables(bundle.edges, options)), notes)
 
     step = _wanted_step(options, precedent, clock.step)
     if step != clock.step:
@@ -160,32 +192,24 @@ def _read(inputs: Inputs, options: ReadOptions, like: Network | None) -> Network
         else:
             measure = network.measure
         network = aggregate(network, step, measure, notes)
-        read_with |= {"step": spell_step(step), "recorded_step": spell_step(clock.step)}
+        read_with |= {"step": step, "recorded_step": clock.step}
     # Arrow keeps what it frees, which for a state-wide table is gigabytes that a fit needs.
     del parts
     pa.default_memory_pool().release_unused()
-    return replace(network, notes=tuple(notes), read_with=read_with)
+    return replace(network, notes=tuple(notes), read_with=ReadChoices(**read_with))
 
 
 def _corrected(
     stated: Measure, named: Measure, precedent: Precedent
-) -> tuple[Measure, dict[str, str]]:
+) -> tuple[Measure, dict[str, Any]]:
     """A user who overruled a header once means it for every file with that header."""
-    earlier = precedent.options
-    if (
-        stated.unit is None
-        and stated.quantity in (None, precedent.quantity)
-        and earlier.get("named") == named.label
-    ):
-        stated = Measure.parse(earlier["quantity"], earlier["unit"] or None)
+    earlier = precedent.choices
+    is_open = stated.unit is None and stated.quantity in (None, precedent.quantity)
+    if is_open and earlier.corrected and earlier.named == named.label:
+        stated = earlier.corrected
     pairs = (stated.quantity, named.quantity), (stated.unit, named.unit)
-    if not any(ours and theirs and ours != theirs for ours, theirs in pairs):
-        return stated, {}
-    return stated, {
-        "named": named.label,
-        "quantity": stated.quantity or "",
-        "unit": stated.unit or "",
-    }
+    is_overruled = any(ours and theirs and ours != theirs for ours, theirs in pairs)
+    return stated, {"named": named.label, "corrected": stated} if is_overruled else {}
 
 
 def _tables(sources: Sequence[File | Frame], options: ReadOptions) -> Iterator[Table]:
@@ -203,7 +227,7 @@ def _clock(
         clock = Clock(step, zone, options.holidays)
         return replace(clock, phase=phase_of(stamps, clock))
 
-    expected = like.read_with.get("recorded_step") or options.step or like.clock.step
+    expected = like.read_with.recorded_step or options.step or like.clock.step
     clock = Clock(
         recorded_step(parts, seconds_in(expected)),
         options.timezone or like.clock.timezone,
@@ -218,7 +242,7 @@ def _clock(
 def _wanted_step(options: ReadOptions, precedent: Precedent, recorded: int) -> int:
     if options.step is not None:
         return Clock(seconds_in(options.step)).step
-    remembered = seconds_in(precedent.options.get("step", recorded))
+    remembered = precedent.choices.step or recorded
     return recorded if remembered % recorded else remembered
 
 

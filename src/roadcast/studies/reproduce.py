@@ -8,6 +8,7 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
+from roadcast.datasets import BENCHMARKS
 from roadcast.errors import RoadcastError
 from roadcast.evaluation.benchmark import run_all
 from roadcast.evaluation.protocol import Protocol, standard_shares
@@ -15,7 +16,7 @@ from roadcast.evaluation.runs import Trial
 from roadcast.models.registry import model_type
 from roadcast.network import Network
 from roadcast.report.document import Chart, Table, Text
-from roadcast.sources import BENCHMARKS, read
+from roadcast.sources import read
 from roadcast.studies.study import Exhibit, Key, Runs, Study
 
 PAPER = ", paper"

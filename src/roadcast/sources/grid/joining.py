@@ -9,12 +9,12 @@ import numpy as np
 
 from roadcast.errors import RoadcastError
 from roadcast.network import Measure
-from roadcast.sources.formats import stem
-from roadcast.sources.layouts import NotInTableError, Precedent
-from roadcast.sources.observations import Observations, observe
+from roadcast.sources.cells.stamps import AmbiguousDatesError
+from roadcast.sources.cells.table import Table
+from roadcast.sources.files.finding import stem
+from roadcast.sources.layout.observations import Observations, observe
+from roadcast.sources.layout.roles import NotInTableError, Precedent
 from roadcast.sources.options import ReadOptions
-from roadcast.sources.stamps import AmbiguousDatesError
-from roadcast.sources.table import Table
 from roadcast.sources.wording import counted, listing
 
 

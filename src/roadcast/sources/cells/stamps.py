@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roadcast.errors import RoadcastError
+from roadcast.network.choices import DateOrder
 from roadcast.network.clock import DAY, HOUR, Integers
-from roadcast.sources.labels import Labels
+from roadcast.sources.cells.labels import Labels
 
 EPOCH = datetime(1970, 1, 1)
 SPREADSHEET_EPOCH = datetime(1899, 12, 30)
@@ -30,7 +31,7 @@ _STAMP = re.compile(
 _TIME_OF_DAY = re.compile(rf"{_CLOCK}(?: ?(?:-|–|to) ?{_CLOCK})?", re.IGNORECASE)  # noqa: RUF001
 _DUMMY_DATE = re.compile(r"^(1899-12-3[01]|1900-01-01)[ T]")  # databases put it before a time
 _SELF_EVIDENT = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %b %y")
-_FORMATS = {
+_FORMATS: dict[DateOrder, tuple[str, ...]] = {
     "day-first": (*_SELF_EVIDENT, "%d %m %Y", "%d %m %y"),
     "month-first": (*_SELF_EVIDENT, "%m %d %Y", "%m %d %y"),
     "year-first": (*_SELF_EVIDENT, "%y %m %d"),
@@ -47,7 +48,7 @@ class Stamps:
 
     wall: Integers  # seconds since 1970 on the writer's clock
     offset: NDArray[np.float64]  # seconds east of UTC; NaN where none was written
-    date_order: str | None = None  # set only where it mattered
+    date_order: DateOrder | None = None  # set only where it mattered
 
     @property
     def instants(self) -> Integers:
@@ -109,7 +110,10 @@ def spelled_out(text: str) -> str:
 
 
 def parse_stamps(
-    times: Labels, row: Callable[[int], str], order: str | None = None, usual: str | None = None
+    times: Labels,
+    row: Callable[[int], str],
+    order: DateOrder | None = None,
+    usual: DateOrder | None = None,
 ) -> Stamps:
     """A stamp for each distinct text. `row` says where a row is.
 
@@ -155,7 +159,7 @@ def parse_stamps(
     return Stamps(wall, np.array(offsets, float), chosen if mattered else None)
 
 
-def _plausible_orders(dates: list[str]) -> list[str]:
+def _plausible_orders(dates: list[str]) -> list[DateOrder]:
     fields = [re.split(r"[-/.]", date) for date in dates]
     if all(len(each) == 3 and len(each[0]) == len(each[2]) == 2 for each in fields):
         first, _, last = (len(set(field)) for field in zip(*fields, strict=True))
@@ -167,7 +171,7 @@ def _plausible_orders(dates: list[str]) -> list[str]:
 
 
 @lru_cache(maxsize=1 << 14)
-def _day(date: str, order: str) -> float:
+def _day(date: str, order: DateOrder) -> float:
     """Days since 1970, or NaN if this is no date in that order."""
     fields = " ".join(f[:3] if f.isalpha() else f for f in re.findall(r"\d+|[A-Za-z]+", date))
     for pattern in _FORMATS[order]:

@@ -1,6 +1,5 @@
 """Columns whose few texts repeat over many rows, such as ids and times."""
 
-import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,8 +14,6 @@ from numpy.typing import NDArray
 
 Codes = NDArray[np.int32]
 
-# A spreadsheet runs a cell that starts like this. A signed number is harmless.
-_FORMULA = re.compile(r"'*(?:[=@\t\r]|[+-](?!\d+(?:\.\d+)?$))")
 _INVISIBLE = str.maketrans("\u00a0\u202f", "  ", "\0\u200b\ufeff")
 
 
@@ -89,15 +86,6 @@ def as_text(cells: pa.Array) -> list[str]:
         return [(cell or b"").decode(errors="replace") for cell in cells.to_pylist()]
     texts: list[str] = pc.fill_null(cells.cast(pa.string()), "").to_pylist()
     return texts
-
-
-def guard_formula(text: str) -> str:
-    """Put an apostrophe before what a spreadsheet would otherwise run as a formula."""
-    return f"'{text}" if _FORMULA.match(text) else text
-
-
-def unguard_formula(text: str) -> str:
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
 def tidy_id(text: str) -> str:

@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from roadcast.errors import RoadcastError
 from roadcast.network.clock import DAY, HOUR
-from roadcast.sources.headers import plain, sensor_rank, vocabulary, words
-from roadcast.sources.labels import Labels, joined
-from roadcast.sources.stamps import are_only_dates, date_part, has_date, is_stamp, time_of_day
-from roadcast.sources.table import Table
+from roadcast.sources.cells.headers import plain, sensor_rank, vocabulary, words
+from roadcast.sources.cells.labels import Labels, joined
+from roadcast.sources.cells.stamps import are_only_dates, date_part, has_date, is_stamp, time_of_day
+from roadcast.sources.cells.table import Table
 from roadcast.sources.wording import listing
 
 SLOTS_IN_A_DAY = (24, 48, 96, 144, 288)

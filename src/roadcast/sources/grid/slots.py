@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from roadcast.errors import RoadcastError
 from roadcast.network import Clock
+from roadcast.network.choices import DateOrder, StampSide
 from roadcast.network.clock import DAY, HOUR, Integers
-from roadcast.sources.labels import Labels
+from roadcast.sources.cells.labels import Labels
+from roadcast.sources.cells.stamps import Stamps, parse_stamps
 from roadcast.sources.options import ReadOptions
-from roadcast.sources.stamps import Stamps, parse_stamps
 
 USUAL_STEPS = np.array([10, 15, 20, 30, 60, 120, 180, 300, 360, 600, 900, 1200, 1800, HOUR, DAY])
 JITTER = 0.1  # of a step
@@ -40,8 +41,8 @@ def slots_of(
     times: Iterable[str | datetime | None],
     clock: Clock,
     *,
-    date_order: str | None = None,
-    stamps: str | None = None,
+    date_order: DateOrder | None = None,
+    stamps: StampSide | None = None,
 ) -> Integers:
     """The slot of each time, as it would be read from a file. An error names the first bad row."""
     options = ReadOptions(date_order=date_order, stamps=stamps)

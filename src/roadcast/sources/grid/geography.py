@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from roadcast.errors import RoadcastError
 from roadcast.network import Network, graph
 from roadcast.network.graph import Graph
-from roadcast.sources.headers import LATITUDE, LONGITUDE, sensor_rank, words
-from roadcast.sources.labels import Labels, joined
-from roadcast.sources.numerals import Notation, is_blank, is_number, numbers_in
-from roadcast.sources.table import Table
+from roadcast.sources.cells.headers import LATITUDE, LONGITUDE, sensor_rank, words
+from roadcast.sources.cells.labels import Labels, joined
+from roadcast.sources.cells.numerals import Notation, is_blank, is_number, numbers_in
+from roadcast.sources.cells.table import Table
 from roadcast.sources.wording import counted, listing
 
 # The names that each column goes by, likeliest first.

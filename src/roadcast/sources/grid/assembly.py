@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from roadcast.errors import RoadcastError
 from roadcast.network import Clock, Floats, Network, describe_span, in_sensor_order
 from roadcast.network.clock import DAY, Integers
-from roadcast.sources.observations import Observations
-from roadcast.sources.timing import Placement, place
+from roadcast.sources.grid.slots import Placement, place
+from roadcast.sources.layout.observations import Observations
 from roadcast.sources.wording import counted
 
 MOST_CELLS = 2_500_000_000  # 10 GB; 10,000 sensors for a year of 5 minutes are 1.05 billion

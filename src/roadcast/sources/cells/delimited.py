@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from roadcast.errors import RoadcastError
-from roadcast.sources.stamps import is_stamp
-from roadcast.sources.table import HEAD_ROWS, Heading, Row, Table
+from roadcast.sources.cells.stamps import is_stamp
+from roadcast.sources.cells.table import HEAD_ROWS, Heading, Row, Table
 
 HEAD_BYTES = 1 << 21
 BLOCK_BYTES = 1 << 24

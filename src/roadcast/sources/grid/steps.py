@@ -8,8 +8,8 @@ import numpy as np
 from roadcast.errors import RoadcastError
 from roadcast.network import Clock, Measure, Network, describe_span
 from roadcast.network.clock import DAY, HOUR, Integers
-from roadcast.sources.observations import Observations
-from roadcast.sources.timing import step_among
+from roadcast.sources.grid.slots import step_among
+from roadcast.sources.layout.observations import Observations
 from roadcast.sources.wording import listing
 
 SENSORS_SAMPLED = 32

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from roadcast.errors import RoadcastError
-from roadcast.sources import read, write_table
+from roadcast.sources import read
+from roadcast.writing import write_table
 
 FORMULAS = ["=1+1", "@SUM(A1)", "+cmd", "-A1", "'=quoted"]
 HARMLESS = ["000+10001", "-12", "0970", "<b>x</b>", 'a,"b"', "NA"]
@@ -71,12 +72,13 @@ def test_impossible_targets(tmp_path, name, cause):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_failure_leaves_the_old_file_whole(file):
+def test_a_failure_leaves_the_old_file_whole(tmp_path):
     def interrupted():
         yield ROWS
         raise KeyboardInterrupt
 
-    path = file("old")
+    path = tmp_path / "data.csv"
+    path.write_text("old")
     with pytest.raises(KeyboardInterrupt):
         write_table(interrupted(), path)
     assert [each.read_text() for each in path.parent.iterdir()] == ["old"]

@@ -9,11 +9,10 @@ from typing import Self
 
 import pandas as pd
 
+from roadcast.datasets.benchmarks import Benchmark
+from roadcast.datasets.download import Published
 from roadcast.errors import RoadcastError
-from roadcast.sources.benchmarks import BENCHMARKS, Benchmark
-from roadcast.sources.download import Published, cache_folder, fetch
-from roadcast.sources.formats import ArrowStream, File, Frame, Location, files_at, stem
-from roadcast.sources.headers import plain
+from roadcast.sources.files.finding import ArrowStream, File, Frame, Location, files_at, stem
 
 Source = Location | Frame
 Data = Source | Sequence[Source]
@@ -22,7 +21,9 @@ _SENSORS_FILE = re.compile(r"sensors|tmc_identification|d\d+_text_meta_.*", re.I
 
 
 @dataclass(frozen=True)
-class Inputs:
+class Bundle:
+    """The files and frames of one source, sorted by what they hold."""
+
     readings: list[File | Frame]
     sensors: list[File | Frame] = field(default_factory=list)
     edges: list[File | Frame] = field(default_factory=list)
@@ -31,32 +32,26 @@ class Inputs:
 
     @classmethod
     def of(cls, data: Data) -> Self:
-        inputs = cls([])
-        for source in _expand(data, inputs.notes):
+        bundle = cls([])
+        for source in _expand(data, bundle.notes):
             name = stem(source.name) if isinstance(source, File) else ""
             if _SENSORS_FILE.fullmatch(name):
-                inputs.sensors.append(source)
+                bundle.sensors.append(source)
             else:
-                (inputs.edges if name.lower() == "edges" else inputs.readings).append(source)
-        if not inputs.readings and len(inputs.sensors) == 1 and _is_file_named_sensors(data):
-            return cls(inputs.sensors)
-        if not inputs.readings:
+                (bundle.edges if name.lower() == "edges" else bundle.readings).append(source)
+        if not bundle.readings and len(bundle.sensors) == 1 and _is_file_named_sensors(data):
+            return cls(bundle.sensors)
+        if not bundle.readings:
             raise RoadcastError(
                 "There are no readings, only tables of sensors or edges; "
                 "give a file of readings, and these with --sensors and --edges."
             )
-        return inputs
+        return bundle
 
     @classmethod
     def of_benchmark(cls, benchmark: Benchmark, path: Path | None) -> Self:
-        """From `path`, or else ROADCAST_DATA, or else the user's cache, downloading what it lacks.
-
-        A folder holds either the files as they were published, or ordinary tables.
-        """
-        if (folder := path or benchmark.own_folder) is None:
-            folder = cache_folder() / benchmark.name
-            for file in benchmark.files:
-                fetch(file, folder)
+        """From a folder of the files as they were published, or of ordinary tables."""
+        folder = path or benchmark.folder()
         essential = filter(None, (benchmark.readings, benchmark.ids))
         if not all((folder / file.name).is_file() for file in essential):
             return cls.of(folder)
@@ -83,26 +78,6 @@ class Inputs:
             sensors=named[0] or self.sensors,
             edges=named[1] or self.edges,
         )
-
-
-def benchmark_in(data: Data) -> tuple[Benchmark, Path | None] | None:
-    """The benchmark that `data` is named after, and its path unless it is only a name."""
-    if isinstance(data, list | tuple) and len(data) == 1:
-        data = data[0]
-    if not isinstance(data, str | os.PathLike):
-        return None
-    path = Path(data).expanduser()
-    if path.exists():
-        name = plain(path.resolve().name if path.is_dir() else path.stem)
-        alike = [(each, path) for each in BENCHMARKS.values() if plain(each.name) == name]
-        return alike[0] if alike and (path.is_dir() or path.suffix in (".h5", ".npz")) else None
-    if len(path.parts) != 1 or path.suffix:
-        return None
-    if path.name.lower() not in BENCHMARKS:
-        raise RoadcastError(
-            f"{path} does not exist; check the path, or name a benchmark: {', '.join(BENCHMARKS)}."
-        )
-    return BENCHMARKS[path.name.lower()], None
 
 
 def _expand(data: Data, notes: list[str]) -> list[File | Frame]:

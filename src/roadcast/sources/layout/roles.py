@@ -10,14 +10,14 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from roadcast.errors import RoadcastError
-from roadcast.network import Measure, Network, Quantity
-from roadcast.sources import headers
-from roadcast.sources.exports import NPMRDS, UNKNOWN, Export, recognise
-from roadcast.sources.labels import Labels, joined
+from roadcast.network import Measure, Network, Quantity, ReadChoices
+from roadcast.sources.cells import headers
+from roadcast.sources.cells.labels import Labels, joined
+from roadcast.sources.cells.stamps import are_only_dates
+from roadcast.sources.cells.table import Table
+from roadcast.sources.layout.exports import NPMRDS, UNKNOWN, Export, recognise
+from roadcast.sources.layout.time_columns import TimeColumns, slot_columns
 from roadcast.sources.options import ReadOptions
-from roadcast.sources.stamps import are_only_dates
-from roadcast.sources.table import Table
-from roadcast.sources.time_columns import TimeColumns, slot_columns
 from roadcast.sources.wording import listing
 
 
@@ -29,7 +29,7 @@ class NotInTableError(RoadcastError):
 class Precedent:
     """How earlier data from this source was read. It applies only where it fits."""
 
-    options: Mapping[str, str] = field(default_factory=dict)
+    choices: ReadChoices = field(default_factory=ReadChoices)
     quantity: Quantity | None = None
     ids: Sequence[str] = ()
 
@@ -60,14 +60,14 @@ def find_layout(table: Table, options: ReadOptions, precedent: Precedent) -> Lay
     if not table.has_header and export is UNKNOWN and options.value is None:
         raise RoadcastError(f"{table.name} has no header; add a first row that names its columns.")
 
-    earlier_layout = precedent.options.get("layout")
+    earlier_layout = precedent.choices.layout
     if not options.layout and earlier_layout == "wide" and set(table.columns) & set(precedent.ids):
         options = replace(options, layout="wide")
 
     def stated(option: str, declared: str | None) -> list[str] | None:
         if given := getattr(options, option):
             return table.require(given, f"--{option.replace('_', '-')}")
-        fallbacks = filter(None, (precedent.options.get(option), declared))
+        fallbacks = filter(None, (getattr(precedent.choices, option), declared))
         return next(filter(None, map(table.find_all, fallbacks)), None)
 
     named_time = stated("time_column", export.time)
@@ -75,7 +75,7 @@ def find_layout(table: Table, options: ReadOptions, precedent: Precedent) -> Lay
     slots = _day_row_slots(table, time, options)
     if set(slots) & set(precedent.ids):
         slots = {}  # one midnight row of a wide table whose sensors are numbered
-    remembered = None if options.measure.quantity else precedent.options.get("value")
+    remembered = None if options.measure.quantity else precedent.choices.value
     value = table.find(name) if (name := options.value or remembered) else None
     taken = {*time.columns, *time.others, *slots, value}
     rest = [c for c in table.columns if c not in taken]

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -16,10 +17,12 @@ import pyarrow.compute as pc
 
 from roadcast.errors import RoadcastError
 from roadcast.files import check_writable, replacing
-from roadcast.sources.labels import guard_formula
 
 ENDINGS = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".ndjson", ".geojson")
 ROWS_AT_ONCE = 100_000
+
+# A spreadsheet runs a cell that starts like this. A signed number is harmless.
+_FORMULA = re.compile(r"'*(?:[=@\t\r]|[+-](?!\d+(?:\.\d+)?$))")
 
 
 def write_table(
@@ -68,6 +71,16 @@ def check_table_path(path: Path) -> str:
         )
     check_writable(path)
     return ending
+
+
+def guard_formula(text: str) -> str:
+    """Put an apostrophe before what a spreadsheet would otherwise run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unguard_formula(text: str) -> str:
+    """The text as it was before `guard_formula`."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
 def _with_index(frame: pd.DataFrame) -> pd.DataFrame:

@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 from roadcast.errors import RoadcastError
 from roadcast.network import Floats, Measure
 from roadcast.network.clock import DAY
-from roadcast.sources.exports import UNKNOWN
-from roadcast.sources.headers import LATITUDE, LONGITUDE, without_unit
-from roadcast.sources.labels import Codes, Labels, joined
-from roadcast.sources.layouts import Layout, Precedent, find_layout
-from roadcast.sources.numerals import Notation, is_blank, numbers_in
+from roadcast.sources.cells.headers import LATITUDE, LONGITUDE, without_unit
+from roadcast.sources.cells.labels import Codes, Labels, joined
+from roadcast.sources.cells.numerals import Notation, is_blank, numbers_in
+from roadcast.sources.cells.stamps import Stamps, has_date, parse_stamps
+from roadcast.sources.cells.table import Table
+from roadcast.sources.layout.exports import UNKNOWN
+from roadcast.sources.layout.roles import Layout, Precedent, find_layout
 from roadcast.sources.options import ReadOptions
-from roadcast.sources.stamps import Stamps, has_date, parse_stamps
-from roadcast.sources.table import Table
 from roadcast.sources.wording import listing
 
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean)\b", re.IGNORECASE)
@@ -69,7 +69,7 @@ def observe(table: Table, options: ReadOptions, precedent: Precedent) -> Observa
     def row(position: int) -> str:
         return table.row(int(np.flatnonzero(~skipped)[position]))
 
-    usual = precedent.options.get("date_order", layout.export.date_order)
+    usual = precedent.choices.date_order or layout.export.date_order
     stamps = parse_stamps(times, row, options.date_order, usual)
     time = times.codes[:, None]
     if layout.seconds:
@@ -89,7 +89,7 @@ def observe(table: Table, options: ReadOptions, precedent: Precedent) -> Observa
         ids = [without_unit(column) for column in layout.values]
         sensor = np.arange(len(ids), dtype=np.int32)[None, :]
 
-    notation = Notation(table.separator, options.decimal, precedent.options.get("decimal"))
+    notation = Notation(table.separator, options.decimal, precedent.choices.decimal)
     values = numbers_in(cells.select(layout.values), row, notation)
     left_out = Counter({("row", "of totals or repeated headers"): int(is_summary.sum())})
     if observed:
@@ -98,7 +98,7 @@ def observe(table: Table, options: ReadOptions, precedent: Precedent) -> Observa
     left_out["value", "below zero, as -1 is for no value"] = _drop(values, values < 0)
     left_out["value", "written as infinite"] = _drop(values, np.isinf(values))
 
-    learned = {"date_order": stamps.date_order} if stamps.date_order else {}
+    learned: dict[str, str] = {"date_order": stamps.date_order} if stamps.date_order else {}
     if len(id_columns) > len(layout.sensor):
         learned["sensor_column"] = ",".join(id_columns)
     if marks_ends and not layout.seconds:
@@ -174,8 +174,8 @@ def _marks_ends(layout: Layout, times: Labels, options: ReadOptions, precedent: 
     if layout.seconds:
         return max(layout.seconds) == DAY
     columns = ",".join(layout.time.columns)
-    if precedent.options.get("time_column", columns) == columns and "stamps" in precedent.options:
-        return precedent.options["stamps"] == "end"
+    if precedent.choices.stamps and precedent.choices.time_column in (None, columns):
+        return precedent.choices.stamps == "end"
     counts_to_24 = any(" 24:00" in text or "T24:00" in text for text in times.texts)
     return counts_to_24 or layout.time.is_named_as_end
 

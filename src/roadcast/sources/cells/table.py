@@ -9,11 +9,12 @@ from typing import Self
 import pyarrow as pa
 
 from roadcast.errors import RoadcastError
-from roadcast.sources.headers import is_row_of_units, plain
-from roadcast.sources.labels import Labels, as_text, tidy_id, unguard_formula
-from roadcast.sources.numerals import is_blank, is_number
-from roadcast.sources.stamps import has_date
+from roadcast.sources.cells.headers import is_row_of_units, plain
+from roadcast.sources.cells.labels import Labels, as_text, tidy_id
+from roadcast.sources.cells.numerals import is_blank, is_number
+from roadcast.sources.cells.stamps import has_date
 from roadcast.sources.wording import listing
+from roadcast.writing import unguard_formula
 
 HEAD_ROWS = 200
 MOST_TITLE_ROWS = 60

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from roadcast.network import Measure
-from roadcast.sources.headers import plain
-from roadcast.sources.table import Table
+from roadcast.network.choices import DateOrder
+from roadcast.sources.cells.headers import plain
+from roadcast.sources.cells.table import Table
 
 COUNT = Measure("flow", "veh")
 MPH = Measure("speed", "mph")
@@ -21,7 +22,7 @@ class Export:
     sensor: str | None = None  # as --sensor-column would give it
     sensor_in_remarks: str | None = None  # a pattern whose group is the id
     time: str | None = None  # as --time-column would give it
-    date_order: str | None = None  # the usual one, which a re-saved file may not keep
+    date_order: DateOrder | None = None  # the usual one, which a re-saved file may not keep
     values: Mapping[str, Measure] = field(default_factory=dict)
     slots: Measure = field(default_factory=Measure)  # what the columns of a day row hold
     observed: str | None = None  # a column that is 0 where the publisher made the value up

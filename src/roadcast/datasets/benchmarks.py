@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from roadcast.datasets.download import Published, cache_folder, fetch
+from roadcast.errors import RoadcastError
 from roadcast.network import Clock, Measure, Network
-from roadcast.sources.download import Published, cache_folder
-from roadcast.sources.options import ReadOptions
 
 STEP = 300
 TORCH_MTS = "XDZhelheim/Torch-MTS/f2f21cbc8eb88a9f0b4f464fb40de8f6024f3dae/data"
@@ -44,16 +44,13 @@ class Benchmark:
         """Whether it can be read without downloading the readings."""
         return bool(self.own_folder) or (cache_folder() / self.name / self.readings.name).is_file()
 
-    def completing(self, options: ReadOptions) -> ReadOptions:
-        """The user's options, with what the benchmark's files do not say themselves."""
-        return replace(
-            options,
-            quantity=self.measure.quantity,
-            unit=options.unit or self.measure.unit,
-            timezone=options.timezone or self.timezone,
-            holidays=options.holidays or "US",
-            start=options.start or f"{self.start}/{STEP}s",
-        )
+    def folder(self) -> Path:
+        """Its folder in ROADCAST_DATA, or else in the user's cache, downloading what that lacks."""
+        if own := self.own_folder:
+            return own
+        for file in self.files:
+            fetch(file, cache_folder() / self.name)
+        return cache_folder() / self.name
 
     def is_as_published(self, network: Network) -> bool:
         """Whether the clock and measure are the benchmark's own, whatever the shape."""
@@ -150,3 +147,27 @@ _ALL = (
     ),
 )
 BENCHMARKS: Mapping[str, Benchmark] = {benchmark.name: benchmark for benchmark in _ALL}
+
+
+def benchmark_in(data: object) -> tuple[Benchmark, Path | None] | None:
+    """The benchmark that `data` is named after, and its path unless it is only a name."""
+    if isinstance(data, list | tuple) and len(data) == 1:
+        data = data[0]
+    if not isinstance(data, str | os.PathLike):
+        return None
+    path = Path(data).expanduser()
+    if path.exists():
+        name = _letters(path.resolve().name if path.is_dir() else path.stem)
+        alike = [(each, path) for each in BENCHMARKS.values() if _letters(each.name) == name]
+        return alike[0] if alike and (path.is_dir() or path.suffix in (".h5", ".npz")) else None
+    if len(path.parts) != 1 or path.suffix:
+        return None
+    if path.name.lower() not in BENCHMARKS:
+        raise RoadcastError(
+            f"{path} does not exist; check the path, or name a benchmark: {', '.join(BENCHMARKS)}."
+        )
+    return BENCHMARKS[path.name.lower()], None
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower()))

@@ -1,34 +1,25 @@
-"""From whatever a user hands over to tables: paths, folders, archives and data frames."""
+"""The tables in a file of any format, or in a data frame."""
 
 import csv
 import json
-import os
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import timedelta
-from pathlib import Path, PurePath
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from roadcast.errors import RoadcastError
-from roadcast.sources.arrays import hdf5_cells, npz_cells
-from roadcast.sources.delimited import columns_of, delimited_table
+from roadcast.sources.cells.arrays import hdf5_cells, npz_cells
+from roadcast.sources.cells.delimited import columns_of, delimited_table
+from roadcast.sources.cells.stamps import has_date
+from roadcast.sources.cells.table import HEAD_ROWS, Heading, Table
+from roadcast.sources.files.finding import HDF5, JSON_LINES, PARQUET, WORKBOOKS, File, Frame
 from roadcast.sources.options import ReadOptions
-from roadcast.sources.stamps import has_date
-from roadcast.sources.table import HEAD_ROWS, Heading, Table
 
-COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-PARQUET = {".parquet", ".pq"}
-JSON_LINES = {".jsonl", ".ndjson"}
-HDF5 = {".h5", ".hdf5", ".hdf"}
-TEXT = {".csv", ".tsv", ".txt", ".tab", ".dat"}
-TABLE_ENDINGS = WORKBOOKS | PARQUET | JSON_LINES | HDF5 | TEXT | {".json", ".npz", ".zip"}
 _DAMAGE = (
     OSError,
     ValueError,
@@ -39,75 +30,6 @@ _DAMAGE = (
     zlib.error,
     pa.ArrowException,
 )
-_PROSE = re.compile(r"(readme|licen[cs]e|contents|source|notes?)\b", re.IGNORECASE)
-
-
-@runtime_checkable
-class ArrowStream(Protocol):
-    """A Polars or Arrow table, or any other that speaks Arrow's interface."""
-
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
-
-
-Frame = pd.DataFrame | ArrowStream
-Location = str | os.PathLike[str]
-
-
-@dataclass(frozen=True)
-class File:
-    """A file on disk, or a member of a zip archive."""
-
-    path: Path
-    member: str | None = None
-
-    @property
-    def name(self) -> str:
-        return str(self.path / self.member if self.member else self.path)
-
-    @property
-    def ending(self) -> str:
-        """The ending under any compression: '.csv' for 'flow.CSV.gz'."""
-        path = PurePath(self.name.lower())
-        return (path.with_suffix("") if path.suffix in COMPRESSIONS else path).suffix
-
-    def stream(self) -> pa.NativeFile:
-        compression = COMPRESSIONS.get(PurePath(self.name).suffix.lower())
-        if self.member is None:
-            return pa.input_stream(self.path, compression)
-        with zipfile.ZipFile(self.path) as archive:
-            return pa.input_stream(pa.py_buffer(archive.read(self.member)), compression)
-
-
-def files_at(location: Location, notes: list[str]) -> list[File]:
-    """The file itself, or the tables anywhere inside a folder or a zip archive."""
-    path = Path(location).expanduser()
-    if not path.exists():
-        raise RoadcastError(f"{path} does not exist; check the path.")
-    if path.is_dir():
-        inside = {str(p.relative_to(path)): File(p) for p in sorted(path.rglob("*")) if p.is_file()}
-    elif path.suffix.lower() == ".zip":
-        try:
-            with zipfile.ZipFile(path) as archive:
-                inside = {m: File(path, m) for m in sorted(archive.namelist()) if m[-1] != "/"}
-        except zipfile.BadZipFile:
-            raise RoadcastError(f"{path} is not a whole zip archive; fetch it again.") from None
-    else:
-        return [File(path)]
-
-    files = []
-    for name, file in inside.items():
-        parts = PurePath(name).parts
-        if any(part.startswith((".", "__", "~$")) for part in parts) or _PROSE.match(parts[-1]):
-            continue
-        if file.ending == ".zip" and file.member is None:
-            files += files_at(file.path, notes)
-        elif file.ending in TABLE_ENDINGS or len(inside) == 1:
-            files.append(file)
-        else:
-            notes.append(f"Left out {name}, whose ending is not a table's.")
-    if not files:
-        raise RoadcastError(f"{path} holds no tables; put CSV, Excel or Parquet files in it.")
-    return files
 
 
 def tables_in(source: File | Frame, options: ReadOptions) -> list[Table]:
@@ -125,12 +47,6 @@ def tables_in(source: File | Frame, options: ReadOptions) -> list[Table]:
         raise
     except _DAMAGE as error:
         raise _unreadable(source, error) from None
-
-
-def stem(name: str) -> str:
-    """A file's name without its folder and endings."""
-    path = PurePath(name)
-    return PurePath(path.stem).stem if path.suffix.lower() in COMPRESSIONS else path.stem
 
 
 def _unreadable(file: File, error: Exception) -> RoadcastError:

@@ -1,0 +1,1 @@
+"""The last stage: from the readings of every table to one grid of time by sensor."""
