@@ -19,7 +19,7 @@ import roadcast
 from roadcast.anchors.memd import hammersley_directions
 from roadcast.scoring.metrics import Errors
 from roadcast.scoring.significance import compare
-from roadcast.training.devices import Team
+from roadcast.training.devices import Processes
 from roadcast.training.steps import Stepper
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -36,7 +36,7 @@ def our_step(name, network, stage=0, **changes):
     for parameter in stage.parameters:
         parameter.requires_grad_(True)
     issues = some_issues(network, stage.batch_size)
-    stepper = Stepper(stage, windows, issues, Team())
+    stepper = Stepper(stage, windows, issues, Processes())
     return lambda: stepper(0, issues), model, windows.batch(issues), windows.targets(issues)
 
 

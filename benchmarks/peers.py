@@ -24,8 +24,8 @@ from neuralforecast.models import NHITS
 
 import roadcast
 from roadcast.evaluation.protocol import Protocol, standard_shares
-from roadcast.forecasting.fit import fit_to_plan
-from roadcast.forecasting.plan import Plan
+from roadcast.forecasting.fit import fit_with
+from roadcast.forecasting.options import FitOptions
 from roadcast.report.document import Chart, Series, Table, write_document
 from roadcast.scoring.metrics import Errors
 
@@ -60,10 +60,10 @@ def anchornet(task):
         ("quick", {}),
         ("standard", {}),
     ):
-        plan = Plan("anchornet", effort, settings=settings)
-        model = fit_to_plan(task.protocol.before_test, plan, task.protocol.border)
-        outlooks = task.protocol.outlooks(model, stride=STRIDE)
-        yield model.record.seconds, np.concatenate([each.forecast for each in outlooks])
+        options = FitOptions("anchornet", effort, settings=settings)
+        model = fit_with(task.protocol.before_test, options, task.protocol.border)
+        blocks = task.protocol.forecast_blocks(model, stride=STRIDE)
+        yield model.record.seconds, np.concatenate([each.forecast for each in blocks])
 
 
 def stid(task):

@@ -23,7 +23,7 @@ SAMPLED_ISSUES = 100
 def coverage(protocol, model):
     issues = protocol.split.test
     evaluation = Evaluation(model, protocol.network, issues, 80)
-    observe(protocol.outlooks(model), len(issues), [evaluation.add])
+    observe(protocol.forecast_blocks(model), len(issues), [evaluation.add])
     by_step = evaluation.intervals["coverage"].by_step
     print(f"80% intervals cover {min(by_step):.1%} to {max(by_step):.1%} by step")
     for state, share in evaluation.coverage_where.items():
@@ -31,7 +31,7 @@ def coverage(protocol, model):
 
 
 def corruption(protocol, model):
-    rises = robustness(partial(protocol.outlooks, model, stride=7))
+    rises = robustness(partial(protocol.forecast_blocks, model, stride=7))
     print("MAE rises by", ", ".join(f"{x.rise:.1f}% ({x.corruption})" for x in rises.itertuples()))
 
 
@@ -41,10 +41,10 @@ def sampled(protocol, model, alter):
     for issue in np.linspace(test.start + network.clock.slots_per_day, test[-1], SAMPLED_ISSUES):
         issue = int(issue)
         so_far = network.between(network.start, issue + 1)
-        (outlook,) = model.outlooks(alter(so_far), range(issue, issue + 1))
+        (block,) = model.forecast_blocks(alter(so_far), range(issue, issue + 1))
         truth = network.between(issue + 1, issue + 1 + model.horizon).readings[None]
         truth = np.where(truth > 0, truth, np.nan)
-        rows.append((outlook.forecast, outlook.usual, *outlook.interval(80), truth))
+        rows.append((block.forecast, block.usual, *block.interval(80), truth))
     return np.concatenate(rows, axis=1)
 
 
@@ -78,15 +78,15 @@ def unseen_sensors(protocol, model, runs):
 
     def errors(forecaster):
         parts = {}
-        for outlook in forecaster.outlooks(network, protocol.split.test):
+        for block in forecaster.forecast_blocks(network, protocol.split.test):
             truth, old = (
-                np.where(outlook.truth > 0, outlook.truth, np.nan),
-                outlook.sensors.isin(known),
+                np.where(block.truth > 0, block.truth, np.nan),
+                block.sensors.isin(known),
             )
             for name, forecast, sensors in (
-                ("rest", outlook.forecast, old),
-                ("new", outlook.forecast, ~old),
-                ("persistence", outlook.persistence, ~old),
+                ("rest", block.forecast, old),
+                ("new", block.forecast, ~old),
+                ("persistence", block.persistence, ~old),
             ):
                 parts.setdefault(name, []).append(
                     Errors.of(forecast[..., sensors], truth[..., sensors])

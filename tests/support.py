@@ -14,7 +14,7 @@ from roadcast.forecasting.memory import Memory
 from roadcast.models.base import Setup
 from roadcast.models.registry import configure, model_type
 from roadcast.network import Clock, Measure, Network
-from roadcast.training.windows import Scale, Windows
+from roadcast.windows.gather import Scale, Windows
 
 MONDAY = "2024-01-08"
 

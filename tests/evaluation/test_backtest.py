@@ -52,7 +52,7 @@ def test_robustness_is_paired_and_spares_a_model_that_reads_nothing():
 
     def rises(name):
         model = roadcast.fit(network, name, until=network.times[-41])
-        return robustness(partial(model.outlooks, network, issues), realisations=3)
+        return robustness(partial(model.forecast_blocks, network, issues), realisations=3)
 
     persistence = rises("persistence")
     assert persistence.equals(rises("persistence"))

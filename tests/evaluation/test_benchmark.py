@@ -76,15 +76,15 @@ def test_two_processes_share_a_grid(tmp_path):
 
 
 def test_an_interrupted_grid_resumes_and_changed_data_is_run_again(tmp_path, monkeypatch):
-    fit, fits = runs.fit_to_plan, []
+    fit, fits = runs.fit_with, []
 
-    def counted(network, plan, border):
-        fits.append(plan.model)
+    def counted(network, options, border):
+        fits.append(options.model)
         if len(fits) == 2:
             raise KeyboardInterrupt
-        return fit(network, plan, border)
+        return fit(network, options, border)
 
-    monkeypatch.setattr(runs, "fit_to_plan", counted)
+    monkeypatch.setattr(runs, "fit_with", counted)
     with pytest.raises(KeyboardInterrupt):
         roadcast.benchmark(NETWORK, "persistence,climatology", runs=tmp_path)
     roadcast.benchmark(NETWORK, "persistence,climatology", runs=tmp_path)

@@ -109,8 +109,8 @@ def test_wider_levels_nest(fitted, freeway):
 
 
 def test_chances_agree_with_the_interval(fitted, freeway):
-    (outlook,) = fitted.outlooks(freeway, fitted.issues(freeway))
-    assert outlook.chance_below(outlook.interval(80)[1][0, 3])[0, 3] == pytest.approx(0.9, abs=0.01)
+    (block,) = fitted.forecast_blocks(freeway, fitted.issues(freeway))
+    assert block.chance_below(block.interval(80)[1][0, 3])[0, 3] == pytest.approx(0.9, abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def test_shuffled_rows_and_columns_change_nothing(model):
 def test_scores_do_not_depend_on_batch_size(model, monkeypatch):
     whole = roadcast.evaluate(model, NETWORK).to_frame()
     monkeypatch.setattr(loop, "TOKENS_PER_PASS", 35)
-    monkeypatch.setattr(predict, "TOKENS_PER_OUTLOOK", 110)
+    monkeypatch.setattr(predict, "TOKENS_PER_BLOCK", 110)
     monkeypatch.setattr(forecaster, "CELLS_AT_ONCE", 400)
     pd.testing.assert_frame_equal(roadcast.evaluate(model, NETWORK).to_frame(), whole, rtol=1e-5)
 

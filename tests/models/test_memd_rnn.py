@@ -5,7 +5,7 @@ from torch.testing import assert_close
 
 import roadcast
 from roadcast.models.memd_rnn import model as memd_rnn
-from roadcast.training.corruptions import add_noise
+from roadcast.windows.corruptions import add_noise
 from support import edited, small_network, some_issues, untrained
 
 NETWORK = edited(small_network(quantity="flow"), np.s_[110:113, 2], np.nan)

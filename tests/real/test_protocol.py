@@ -6,8 +6,8 @@ import pytest
 
 import roadcast
 from roadcast.evaluation.protocol import Protocol, standard_shares
-from roadcast.forecasting.fit import fit_to_plan
-from roadcast.forecasting.plan import Plan
+from roadcast.forecasting.fit import fit_with
+from roadcast.forecasting.options import FitOptions
 from roadcast.scoring.metrics import Errors
 from support import assert_same_forecasts
 
@@ -26,9 +26,9 @@ def test_windows_cells_and_the_last_hour_copied_forward(network):
     assert len(protocol.split.test) == windows
     assert network.clock.time(protocol.split.test[0]) == pd.Timestamp(first)
     parts = []
-    for outlook in protocol.outlooks(roadcast.fit(protocol.before_test, "persistence")):
-        last_hour = network.readings[outlook.issues[:, None] - network.start + np.arange(-11, 1)]
-        parts.append(Errors.of(np.nan_to_num(last_hour), outlook.truth))
+    for block in protocol.forecast_blocks(roadcast.fit(protocol.before_test, "persistence")):
+        last_hour = network.readings[block.issues[:, None] - network.start + np.arange(-11, 1)]
+        parts.append(Errors.of(np.nan_to_num(last_hour), block.truth))
     errors = Errors.joined(parts)
     assert (errors.cells, errors.mae) == (cells, pytest.approx(copied, abs=1e-5))
 
@@ -42,9 +42,9 @@ def test_the_baselines(network):
     found = [run["mae"] for run in runs]
     protocol = Protocol(network, standard_shares(network))
     for name in ("climatology:daytype", "climatology:weekday"):
-        plan = Plan(name, track="window", screening="zeros")
-        model = fit_to_plan(protocol.before_test, plan, network.start + round(0.7 * len(network)))
-        parts = [Errors.of(each.forecast, each.truth) for each in protocol.outlooks(model)]
+        options = FitOptions(name, track="window", screening="zeros")
+        model = fit_with(protocol.before_test, options, network.start + round(0.7 * len(network)))
+        parts = [Errors.of(each.forecast, each.truth) for each in protocol.forecast_blocks(model)]
         found.append(Errors.joined(parts).mae)
     assert found[:2] == pytest.approx(expected[:2], abs=2e-5)
     assert [float(f"{mae:.4g}") for mae in found[2:]] == expected[2:]

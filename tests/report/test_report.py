@@ -34,12 +34,12 @@ def test_the_report_works_offline_and_its_picker_shows_each_forecast(fitted, fre
 
 
 def test_details_add_up_to_the_scores_and_keep_the_worst_sensors(fitted, freeway, monkeypatch):
-    monkeypatch.setattr("roadcast.forecasting.predict.TOKENS_PER_OUTLOOK", 1000)
+    monkeypatch.setattr("roadcast.forecasting.predict.TOKENS_PER_BLOCK", 1000)
     issues = range(fitted.record.stop - 1, freeway.stop - 1)
     gathered = details.Details(freeway.sensors.index, freeway.clock, issues, 80)
-    outlooks = []
-    evaluation = roadcast.evaluate(fitted, freeway, observers=[gathered, outlooks.append])
-    errors = np.concatenate([np.abs(each.forecast - each.truth) for each in outlooks])
+    blocks = []
+    evaluation = roadcast.evaluate(fitted, freeway, observers=[gathered, blocks.append])
+    errors = np.concatenate([np.abs(each.forecast - each.truth) for each in blocks])
     by_sensor = gathered.by_sensor["model"]
     assert by_sensor.to_numpy() == pytest.approx(np.nanmean(errors, axis=(0, 1)), rel=1e-3)
     assert gathered.coverage[80].value == evaluation.intervals["coverage"].value

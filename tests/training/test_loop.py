@@ -3,10 +3,10 @@ import torch
 from torch import nn
 
 from roadcast import RoadcastError
-from roadcast.training.batch import Prediction
 from roadcast.training.loop import Examples, Run, train
 from roadcast.training.optimisers import Updater, orthogonalise
 from roadcast.training.recipe import Optimiser, Stage
+from roadcast.windows.batch import Prediction
 from support import some_issues, untrained
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from roadcast.cli import comparing, data, demo, modelling, serving, studying
+from roadcast.cli import comparing, data, demo, evaluating, fitting, forecasting, serving, studying
 from roadcast.errors import RoadcastError
 from roadcast.progress import logger
 
@@ -17,9 +17,9 @@ for command in (
     demo.demo,
     data.inspect,
     data.convert,
-    modelling.fit,
-    modelling.forecast,
-    modelling.evaluate,
+    fitting.fit,
+    forecasting.forecast,
+    evaluating.evaluate,
     comparing.benchmark,
     studying.reproduce,
     serving.serve,

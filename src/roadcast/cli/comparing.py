@@ -42,7 +42,7 @@ def benchmark(
     from roadcast.evaluation import robustness as corrupted
     from roadcast.evaluation.benchmark import benchmark
     from roadcast.report.pages import write_benchmark_report
-    from roadcast.training.devices import Team
+    from roadcast.training.devices import Processes
 
     if report is not None:
         source.check_output(report)
@@ -62,13 +62,15 @@ def benchmark(
         runs=runs,
         fresh=fresh,
     )
-    if not Team.launched().leads:
+    if not Processes.launched().leads:
         return
     listed = leaderboard.to_list()
     if not json:
         print_leaderboard(leaderboard)
     for result, entry in zip(leaderboard.results, listed, strict=True) if robustness else ():
-        rises = corrupted.robustness(partial(result.trial.protocol.outlooks, result.forecaster))
+        rises = corrupted.robustness(
+            partial(result.trial.protocol.forecast_blocks, result.forecaster)
+        )
         entry["robustness"] = rises.to_dict("records")
         if not json:
             print_robustness(f"{entry['model']} (seed {entry['seed']})", rises)

@@ -20,6 +20,13 @@ Json = Annotated[bool, Option("--json", help="Print JSON instead of tables.")]
 Effort = Annotated[str, Option(metavar="quick|standard|best", help="How much work a fit does.")]
 Device = Annotated[str | None, Option(metavar="D", help="cpu or cuda; a GPU if there is one.")]
 Level = Annotated[float, Option(metavar="PERCENT", help="The interval's coverage.")]
+Since = Annotated[
+    str | None, Option(metavar="TIME", help="Issue a forecast from every slot from then on.")
+]
+Every = Annotated[str, Option(metavar="SPAN", help="Issue times this far apart, such as 1d.")]
+Horizon = Annotated[
+    str | None, Option(metavar="12|7d", help="How far ahead, in steps or as a length of time.")
+]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a model's option.")
 ]

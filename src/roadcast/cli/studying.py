@@ -43,7 +43,7 @@ def reproduce(
     """Produce a paper's tables and figures, with its numbers beside ours."""
     from roadcast.report.document import Table, Text, write_document
     from roadcast.studies import reproduce as studies
-    from roadcast.training.devices import Team, choose_device
+    from roadcast.training.devices import Processes, choose_device
 
     study, report = studies.find_study(paper), report or Path(f"{paper}.html")
     check_writable(report)
@@ -60,7 +60,7 @@ def reproduce(
         runs=runs,
         fresh=fresh,
     )
-    if not Team.launched().leads:
+    if not Processes.launched().leads:
         return
     write_document(report, study.title, "The paper's results beside roadcast's", blocks)
     for block in blocks:

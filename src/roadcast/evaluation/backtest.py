@@ -11,9 +11,10 @@ import pandas as pd
 
 from roadcast.errors import RoadcastError
 from roadcast.evaluation.congestion import congestion_speed
-from roadcast.forecasting.forecaster import Forecaster, Time
+from roadcast.forecasting.alignment import Time
+from roadcast.forecasting.block import BASES, ForecastBlock
+from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.intervals import DEFAULT_LEVEL, check_level
-from roadcast.forecasting.outlook import BASES, Outlook
 from roadcast.network import Measure, Network
 from roadcast.progress import logger, progress
 from roadcast.scoring.metrics import MAPE_FLOOR, Errors
@@ -25,7 +26,7 @@ from roadcast.sources import Data, as_network
 
 BASELINES = ("persistence", "climatology")
 
-Observer = Callable[[Outlook], None]
+Observer = Callable[[ForecastBlock], None]
 
 
 class Evaluation:
@@ -51,14 +52,14 @@ class Evaluation:
     def __repr__(self) -> str:
         return f"{self.forecaster.name}, {self.measure.label}\n{self.to_frame().round(3)}"
 
-    def add(self, outlook: Outlook) -> None:
-        truth, scored = outlook.truth, ~np.isnan(outlook.truth)
-        calendar = outlook.clock.calendar(range(outlook.issues[0], self._last_slot(outlook) + 1))
-        rows = outlook.issues[:, None] - outlook.issues[0] + np.arange(1, truth.shape[1] + 1)
-        before = np.concatenate([outlook.persistence, truth[:, :-1]], axis=1)
+    def add(self, block: ForecastBlock) -> None:
+        truth, scored = block.truth, ~np.isnan(block.truth)
+        calendar = block.clock.calendar(range(block.issues[0], self._last_slot(block) + 1))
+        rows = block.issues[:, None] - block.issues[0] + np.arange(1, truth.shape[1] + 1)
+        before = np.concatenate([block.persistence, truth[:, :-1]], axis=1)
         parts = self._regimes.label(truth, before) | {"holiday": calendar.holiday[rows][..., None]}
         truths = {part: np.where(cells, truth, np.nan) for part, cells in parts.items()}
-        for name, forecast in outlook.beside_baselines().items():
+        for name, forecast in block.beside_baselines().items():
             self._errors["all", name].append(Errors.of(forecast, truth))
             for part, values in truths.items():
                 self._errors[part, name].append(Errors.of(forecast, values).over_windows())
@@ -66,19 +67,19 @@ class Evaluation:
                 passed = within_20_percent(forecast, truth)
                 self.pass_marks["within_20_percent"][name].add(passed, scored)
             elif self.measure.quantity == "flow" and self.measure.unit:
-                hourly = self.measure.factor_to(Measure("flow", "veh/h"), outlook.clock.step)
+                hourly = self.measure.factor_to(Measure("flow", "veh/h"), block.clock.step)
                 passed = geh_under_5(forecast * hourly, truth * hourly)
                 self.pass_marks["geh_under_5"][name].add(passed, scored)
 
-        threshold = self._threshold.reindex(outlook.sensors).to_numpy()
-        congested = outlook.persistence < threshold
-        self._congested.append((congested[:, 0], (outlook.forecast < threshold).max(axis=1)))
-        lower, upper = outlook.interval(self.level)
+        threshold = self._threshold.reindex(block.sensors).to_numpy()
+        congested = block.persistence < threshold
+        self._congested.append((congested[:, 0], (block.forecast < threshold).max(axis=1)))
+        lower, upper = block.interval(self.level)
         covered = (lower <= truth) & (truth <= upper)
         self.intervals["coverage"].add(covered, scored)
         self.intervals["width"].add(upper - lower, scored)
         self.intervals["pinball"].add(pinball(lower, upper, truth, self.level), scored)
-        where = {basis: outlook.basis[:, None] == code for code, basis in enumerate(BASES)}
+        where = {basis: block.basis[:, None] == code for code, basis in enumerate(BASES)}
         for state, sensors in (where | {"congested": congested & where["live"]}).items():
             if sensors.any():
                 self.coverage_where[state].add(covered, scored & sensors)
@@ -145,8 +146,8 @@ class Evaluation:
             **({"congestion_onsets": asdict(self.onsets)} if self.onsets else {}),
         }
 
-    def _last_slot(self, outlook: Outlook) -> int:
-        return int(outlook.issues[-1]) + self.forecaster.horizon
+    def _last_slot(self, block: ForecastBlock) -> int:
+        return int(block.issues[-1]) + self.forecaster.horizon
 
 
 def evaluate(
@@ -159,13 +160,13 @@ def evaluate(
 ) -> Evaluation:
     """Backtest from every slot after the model's own data, or from `since`.
 
-    Real zeros are scored, and distrusted readings are not. Each observer sees every outlook.
+    Real zeros are scored, and distrusted readings are not. Each observer sees every block.
     """
     check_level(level)
-    network = forecaster.memory.aligned(as_network(network, forecaster.network))
+    network = forecaster.aligned(as_network(network, forecaster.network))
     issues = unseen_issues(forecaster, network, since)
     evaluation = Evaluation(forecaster, network, issues, level)
-    observe(forecaster.outlooks(network, issues), len(issues), [evaluation.add, *observers])
+    observe(forecaster.forecast_blocks(network, issues), len(issues), [evaluation.add, *observers])
     if not evaluation.errors["model"].cells:
         raise RoadcastError(
             "No trusted reading follows the issue times, so there is nothing to score; "
@@ -191,9 +192,9 @@ def unseen_issues(forecaster: Forecaster, network: Network, since: Time | None) 
     return range(first, network.stop - 1)
 
 
-def observe(outlooks: Iterable[Outlook], windows: int, observers: Sequence[Observer]) -> None:
+def observe(blocks: Iterable[ForecastBlock], windows: int, observers: Sequence[Observer]) -> None:
     with progress("scoring", windows) as advance:
-        for outlook in outlooks:
+        for block in blocks:
             for observer in observers:
-                observer(outlook)
-            advance(len(outlook.issues))
+                observer(block)
+            advance(len(block.issues))

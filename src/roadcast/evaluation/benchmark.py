@@ -14,16 +14,16 @@ from roadcast.errors import RoadcastError
 from roadcast.evaluation.backtest import BASELINES
 from roadcast.evaluation.protocol import FOLDS, Protocol, standard_shares
 from roadcast.evaluation.runs import Result, Trial, run
-from roadcast.forecasting.plan import horizon_in_steps
+from roadcast.forecasting.options import DEFAULT_HORIZON, horizon_in_steps
 from roadcast.models.base import Track
 from roadcast.models.registry import model_type
 from roadcast.network import Network
 from roadcast.progress import logger
 from roadcast.scoring.metrics import Errors
 from roadcast.scoring.significance import compare
-from roadcast.scoring.splits import WINDOW, parse_shares
+from roadcast.scoring.splits import parse_shares
 from roadcast.sources import Data, as_network
-from roadcast.training.devices import Team
+from roadcast.training.devices import Processes
 
 
 @dataclass(frozen=True, repr=False)
@@ -92,7 +92,7 @@ def benchmark(
     seeds: int | Sequence[int] = 1,
     folds: bool = False,
     effort: str = "standard",
-    horizon: int | str = WINDOW,
+    horizon: int | str = DEFAULT_HORIZON,
     settings: Mapping[str, object] | None = None,
     budget: float = 1.0,
     minutes: float = np.inf,
@@ -143,10 +143,10 @@ def run_all(
     distinct = {trial.key: trial for trial in trials}  # a mistake in any one stops all at once
     if not fresh and (kept := sum((folder / f"{key}.npz").exists() for key in distinct)):
         logger.info("Reusing %d finished runs from %s; --fresh repeats them.", kept, folder)
-    team = Team.launched()
-    for trial in list(distinct.values())[team.share]:
+    processes = Processes.launched()
+    for trial in list(distinct.values())[processes.share]:
         run(trial, folder, fresh)
-    team.wait()
+    processes.wait()
     return [run(trial, folder) for trial in trials]
 
 

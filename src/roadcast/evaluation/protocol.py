@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from roadcast.datasets import BENCHMARKS
+from roadcast.forecasting.block import ForecastBlock
 from roadcast.forecasting.forecaster import Forecaster
-from roadcast.forecasting.outlook import Outlook
+from roadcast.forecasting.options import DEFAULT_HORIZON
 from roadcast.network import Network
-from roadcast.scoring.splits import WINDOW, Split
-from roadcast.training.corruptions import Corruption
+from roadcast.scoring.splits import Split
+from roadcast.windows.corruptions import Corruption
 
 FOLDS = (40, 60, 80, 100)
 """Rolling origin: each fold applies the same split to this leading percentage of the data."""
@@ -28,7 +29,7 @@ class Protocol:
     network: Network
     shares: tuple[int, int, int]
     fold: int = 100
-    horizon: int = WINDOW
+    horizon: int = DEFAULT_HORIZON
 
     @cached_property
     def split(self) -> Split:
@@ -45,11 +46,11 @@ class Protocol:
         """All that a fit may see: nothing after the first test window's issue time."""
         return self.network.between(self.network.start, self.split.test.start + 1)
 
-    def outlooks(
+    def forecast_blocks(
         self, forecaster: Forecaster, corrupt: Corruption | None = None, stride: int = 1
-    ) -> Iterator[Outlook]:
+    ) -> Iterator[ForecastBlock]:
         """The test forecasts, with the protocol's truth."""
         steps = np.arange(1, self.horizon + 1)
-        for outlook in forecaster.outlooks(self.network, self.split.test[::stride], corrupt):
-            truth = self.network.readings[outlook.issues[:, None] - self.network.start + steps]
-            yield replace(outlook, truth=np.where((truth > 0) & (truth < np.inf), truth, np.nan))
+        for block in forecaster.forecast_blocks(self.network, self.split.test[::stride], corrupt):
+            truth = self.network.readings[block.issues[:, None] - self.network.start + steps]
+            yield replace(block, truth=np.where((truth > 0) & (truth < np.inf), truth, np.nan))

@@ -6,11 +6,11 @@ from functools import partial
 import pandas as pd
 import torch
 
-from roadcast.forecasting.outlook import Outlook
+from roadcast.forecasting.block import ForecastBlock
 from roadcast.progress import progress
 from roadcast.scoring.metrics import Errors
 from roadcast.scoring.significance import t_interval
-from roadcast.training.corruptions import Corruption, add_noise, drop_block, drop_points
+from roadcast.windows.corruptions import Corruption, add_noise, drop_block, drop_points
 
 CORRUPTIONS: dict[str, Corruption] = {
     "points": partial(drop_points, share=0.5),
@@ -21,10 +21,10 @@ CORRUPTIONS: dict[str, Corruption] = {
 
 REALISATIONS = 10
 
-Backtest = Callable[[Corruption | None], Iterable[Outlook]]
+Backtest = Callable[[Corruption | None], Iterable[ForecastBlock]]
 
 
-def realisation(backtest: Backtest, name: str, seed: int) -> Iterator[Outlook]:
+def realisation(backtest: Backtest, name: str, seed: int) -> Iterator[ForecastBlock]:
     """A backtest under one draw of a corruption. A seed gives every model the same draw."""
     with torch.random.fork_rng([torch.cuda.current_device()] if torch.cuda.is_available() else []):
         torch.manual_seed(seed)
@@ -44,5 +44,5 @@ def robustness(backtest: Backtest, realisations: int = REALISATIONS) -> pd.DataF
     return pd.DataFrame(rows, columns=["corruption", "clean_mae", "mae", "rise", "half_width"])
 
 
-def _mae(outlooks: Iterable[Outlook]) -> float:
-    return Errors.joined([Errors.of(each.forecast, each.truth) for each in outlooks]).mae
+def _mae(blocks: Iterable[ForecastBlock]) -> float:
+    return Errors.joined([Errors.of(each.forecast, each.truth) for each in blocks]).mae

@@ -15,17 +15,17 @@ import torch
 
 from roadcast.evaluation.protocol import Protocol
 from roadcast.files import replacing
-from roadcast.forecasting.fit import fit_to_plan
+from roadcast.forecasting.fit import fit_with
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.model_file import load
-from roadcast.forecasting.plan import Plan
+from roadcast.forecasting.options import FitOptions
 from roadcast.models.base import Track
 from roadcast.models.registry import configure, model_type
 from roadcast.progress import logger
 from roadcast.scoring.metrics import Errors
 from roadcast.training.devices import choose_device
 from roadcast.training.loop import Run
-from roadcast.training.windows import Windows
+from roadcast.windows.gather import Windows
 
 LATENCY_BATCH = 32
 
@@ -45,10 +45,10 @@ class Trial:
     device: str | None = None
 
     @cached_property
-    def plan(self) -> Plan:
+    def options(self) -> FitOptions:
         kind = model_type(self.model)
         as_published = self.protocol.network.benchmark is not None and not kind.screens_benchmarks
-        return Plan(
+        return FitOptions(
             self.model,
             self.effort,
             self.protocol.horizon,
@@ -62,9 +62,16 @@ class Trial:
     @cached_property
     def key(self) -> str:
         """A digest of everything that decides the result."""
-        plan, protocol, network = self.plan, self.protocol, self.protocol.network
+        options, protocol, network = self.options, self.protocol, self.protocol.network
         model = self.model.partition(":")[0], configure(self.model, self.effort, self.settings)
-        fitting = self.effort, plan.track, plan.screening, self.seed, self.budget, self.minutes
+        fitting = (
+            self.effort,
+            options.track,
+            options.screening,
+            self.seed,
+            self.budget,
+            self.minutes,
+        )
         data = protocol.split, protocol.horizon, network.clock, network.measure, network.ids
         machine = version("roadcast"), choose_device(self.device).type
         digest = hashlib.sha256(repr((model, fitting, data, machine)).encode())
@@ -91,7 +98,7 @@ class Result:
         return {
             "model": trial.model,
             "seed": trial.seed,
-            "track": trial.plan.track,
+            "track": trial.options.track,
             "split": "/".join(map(str, trial.protocol.shares)),
             "fold": trial.protocol.fold,
             "budget": trial.budget,
@@ -109,9 +116,11 @@ def run(trial: Trial, folder: Path, fresh: bool = False) -> Result:
         folder.mkdir(parents=True, exist_ok=True)
         if (device := choose_device(trial.device)).type == "cuda":
             torch.cuda.reset_peak_memory_stats(device)
-        forecaster = fit_to_plan(protocol.before_test, trial.plan, protocol.border)
+        forecaster = fit_with(protocol.before_test, trial.options, protocol.border)
         forecaster.save(model_file)
-        parts = [Errors.of(each.forecast, each.truth) for each in protocol.outlooks(forecaster)]
+        parts = [
+            Errors.of(each.forecast, each.truth) for each in protocol.forecast_blocks(forecaster)
+        ]
         costs = _costs(forecaster, protocol) | {"model_bytes": model_file.stat().st_size}
         with replacing(scores) as scratch:
             np.savez(scratch, sums=Errors.joined(parts).sums, costs=json.dumps(costs))

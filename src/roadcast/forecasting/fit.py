@@ -12,10 +12,17 @@ import numpy as np
 import torch
 
 from roadcast.errors import RoadcastError
-from roadcast.forecasting.forecaster import FitRecord, Forecaster, Time
+from roadcast.forecasting.alignment import Time
+from roadcast.forecasting.forecaster import FitRecord, Forecaster
 from roadcast.forecasting.intervals import Calibration
 from roadcast.forecasting.memory import Memory
-from roadcast.forecasting.plan import MOST_TRAINING_CELLS, Plan, horizon_in_steps, validation_start
+from roadcast.forecasting.options import (
+    DEFAULT_HORIZON,
+    MOST_TRAINING_CELLS,
+    FitOptions,
+    horizon_in_steps,
+    validation_start,
+)
 from roadcast.forecasting.validation import calibrate, thinned
 from roadcast.forecasting.warm_start import (
     WARM_BUDGET,
@@ -27,14 +34,15 @@ from roadcast.models.base import Model, Setup
 from roadcast.models.registry import configure, model_type
 from roadcast.network import Network
 from roadcast.network.clock import Integers
+from roadcast.network.spans import Span
 from roadcast.progress import progress
-from roadcast.scoring.splits import WINDOW
 from roadcast.sources import Data, as_network
 from roadcast.training.checkpoints import Checkpoints
-from roadcast.training.devices import Team, choose_device
+from roadcast.training.devices import Processes, choose_device
 from roadcast.training.log import TrainingLog
 from roadcast.training.loop import Examples, Run, train
-from roadcast.training.windows import History, Scale, Windows
+from roadcast.windows.batch import WINDOW_STEPS
+from roadcast.windows.gather import History, Scale, Windows
 
 QUICK_BUDGET = 0.25
 SELECTION_TOKENS = 350_000  # windows x sensors in each validation check
@@ -45,7 +53,7 @@ def fit(
     model: str | None = None,
     *,
     effort: str = "standard",
-    horizon: int | str | None = None,
+    horizon: Span | None = None,
     until: Time | None = None,
     seed: int = 0,
     device: str | None = None,
@@ -70,47 +78,56 @@ def fit(
     if until is not None:
         network = network.until(until)
     if horizon is None:
-        horizon = start_from.horizon if start_from else WINDOW
-    plan = Plan(
+        horizon = start_from.horizon if start_from else DEFAULT_HORIZON
+    options = FitOptions(
         model or (start_from.name if start_from else "anchornet"),
         effort,
         horizon_in_steps(horizon, network.clock.step),
         settings or {},
         screening="impossible" if keep_suspect else "health",
         device=device,
-        run=Run(seed, team=Team.launched()),
+        run=Run(seed, processes=Processes.launched()),
         checkpoint=None if checkpoint is None else Path(checkpoint),
         resume=resume,
     )
-    return fit_to_plan(network, plan, start_from=start_from)
+    return fit_with(network, options, start_from=start_from)
 
 
-def fit_to_plan(
-    network: Network, plan: Plan, border: int | None = None, start_from: Forecaster | None = None
+def fit_with(
+    network: Network,
+    options: FitOptions,
+    border: int | None = None,
+    start_from: Forecaster | None = None,
 ) -> Forecaster:
     """Train on the slots before `border`, and validate on the rest."""
     began = time.perf_counter()
-    kind, device = model_type(plan.model), choose_device(plan.device)
-    config = configure(plan.model, plan.effort, plan.settings)
-    budget = plan.run.budget * (QUICK_BUDGET if plan.effort == "quick" and not kind.efforts else 1)
-    inputs, open_track = kind.inputs(config, plan.track), plan.track == "open"
-    memory = Memory.blank(network, inputs, plan.horizon, plan.screening)
+    kind, device = model_type(options.model), choose_device(options.device)
+    config = configure(options.model, options.effort, options.settings)
+    budget = options.run.budget * (
+        QUICK_BUDGET if options.effort == "quick" and not kind.efforts else 1
+    )
+    inputs, open_track = kind.inputs(config, options.track), options.track == "open"
+    memory = Memory.blank(network, inputs, options.horizon, options.screening)
     if start_from is not None:
-        memory = inherit_memory(start_from, memory, network, plan, config)
+        memory = inherit_memory(start_from, memory, network, options, config)
         budget *= WARM_BUDGET
 
-    first_issue = max(network.start + WINDOW, memory.tail.stop) - 1
+    first_issue = max(network.start + WINDOW_STEPS, memory.tail.stop) - 1
     if border is None:
         unseen = network.between(memory.tail.stop, network.stop)
-        border = validation_start(unseen, plan.horizon, continuing=memory.tail.stop > network.start)
+        border = validation_start(
+            unseen, options.horizon, continuing=memory.tail.stop > network.start
+        )
     first_issue = max(first_issue, border - MOST_TRAINING_CELLS // len(network.sensors))
     memory = memory.advanced(network, first_issue)
     history, climatology = memory.training_history(network, border, open_track, inputs.leave_out)
-    training_issues = _with_truth(history, range(first_issue, border - plan.horizon), plan.horizon)
+    training_issues = _with_truth(
+        history, range(first_issue, border - options.horizon), options.horizon
+    )
     memory = memory.advanced(network, border - 1)
     if not open_track:
         memory = replace(memory, climatology=climatology, learning=False)
-    validation_issues = range(border - 1, network.stop - plan.horizon)
+    validation_issues = range(border - 1, network.stop - options.horizon)
     if not validation_issues:
         raise RoadcastError(
             "Too little history: no whole window is left to validate on; give more."
@@ -118,7 +135,7 @@ def fit_to_plan(
     sensors, per_day = len(network.sensors), network.clock.slots_per_day
     sample = thinned(validation_issues, sensors, SELECTION_TOKENS)
     held_back, _ = memory.history(network, sample, open_track)
-    if not len(training_issues) or not len(_with_truth(held_back, sample, plan.horizon)):
+    if not len(training_issues) or not len(_with_truth(held_back, sample, options.horizon)):
         raise RoadcastError(
             f"No trusted reading lies {'after' if len(training_issues) else 'before'} "
             f"{network.clock.time(border)}, where validation starts; see `roadcast inspect`, "
@@ -126,9 +143,9 @@ def fit_to_plan(
         )
 
     scale = start_from.model.setup.scale if start_from else Scale.of(history.readings)
-    setup = Setup(sensors, plan.horizon, per_day, memory.tail.graph, scale, plan.track)
+    setup = Setup(sensors, options.horizon, per_day, memory.tail.graph, scale, options.track)
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        torch.manual_seed(plan.run.seed)
+        torch.manual_seed(options.run.seed)
         model = kind(config, setup)
         model.prepare(history)
         if start_from is not None:
@@ -138,15 +155,17 @@ def fit_to_plan(
         if stages := model.recipe(len(training_issues)):
             training = _examples(model, history, training_issues, device)
             validation = _examples(model, held_back, np.array(sample), device)
-            run = replace(plan.run, budget=budget, checkpoints=_checkpoints(plan, config, network))
+            run = replace(
+                options.run, budget=budget, checkpoints=_checkpoints(options, config, network)
+            )
             log = train(model, stages, training, validation, run)
             del training, validation
         del history, held_back  # the largest things held; calibration has no use for them
 
         start = min(network.start, start_from.record.start) if start_from else network.start
-        record = FitRecord(plan.run.seed, start, network.stop, climatology.unseen(), log=log)
-        assumed = Calibration.assumed(plan.horizon)
-        forecaster = Forecaster(plan.model, model, memory, assumed, record, device)
+        record = FitRecord(options.run.seed, start, network.stop, climatology.unseen(), log=log)
+        assumed = Calibration.assumed(options.horizon)
+        forecaster = Forecaster(options.model, model, memory, assumed, record, device)
         calibration, scores = calibrate(forecaster, network, validation_issues)
     forecaster = forecaster.advanced(network)
     record = replace(record, seconds=time.perf_counter() - began, validation=scores)
@@ -179,10 +198,17 @@ def _examples(
     return examples
 
 
-def _checkpoints(plan: Plan, config: object, network: Network) -> Checkpoints | None:
-    if plan.checkpoint is None:
+def _checkpoints(options: FitOptions, config: object, network: Network) -> Checkpoints | None:
+    if options.checkpoint is None:
         return None
-    job = (plan.model, config, plan.effort, plan.horizon, plan.screening, plan.run.seed)
+    job = (
+        options.model,
+        config,
+        options.effort,
+        options.horizon,
+        options.screening,
+        options.run.seed,
+    )
     digest = hashlib.sha256(repr((job, network.start, network.clock, network.ids)).encode())
     digest.update(np.ascontiguousarray(network.readings).data)
-    return Checkpoints(plan.checkpoint, digest.hexdigest(), plan.resume)
+    return Checkpoints(options.checkpoint, digest.hexdigest(), options.resume)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -11,18 +10,19 @@ import pandas as pd
 import torch
 
 from roadcast.errors import RoadcastError
+from roadcast.forecasting.alignment import Time, issue_slots, on_clock_of
+from roadcast.forecasting.block import ForecastBlock
 from roadcast.forecasting.intervals import DEFAULT_LEVEL, Calibration, check_level
 from roadcast.forecasting.memory import CELLS_AT_ONCE, Memory
-from roadcast.forecasting.outlook import Outlook
 from roadcast.forecasting.predict import Predictor
 from roadcast.models.base import Model
 from roadcast.network import Network
+from roadcast.network.spans import Span, steps_in
 from roadcast.progress import logger
 from roadcast.sources import Data, as_network
-from roadcast.training.corruptions import Corruption
 from roadcast.training.log import TrainingLog
+from roadcast.windows.corruptions import Corruption
 
-Time = str | datetime
 LONGEST_GAP_DAYS = 3660
 
 
@@ -72,6 +72,8 @@ class Forecaster:
         *,
         at: Time | None = None,
         since: Time | None = None,
+        every: Span = 1,
+        horizon: Span | None = None,
         level: float = DEFAULT_LEVEL,
         parts: bool = False,
     ) -> pd.DataFrame:
@@ -82,24 +84,42 @@ class Forecaster:
         """
         check_level(level)
         network = as_network(network, self.network)
-        outlooks = self.outlooks(network, self.issues(network, at, since))
-        return pd.concat([each.to_frame(level, parts) for each in outlooks], ignore_index=True)
+        blocks = self.forecast_blocks(
+            network, self.issues(network, at, since, every), horizon=horizon
+        )
+        return pd.concat([each.to_frame(level, parts) for each in blocks], ignore_index=True)
 
-    def issues(self, network: Network, at: Time | None = None, since: Time | None = None) -> range:
+    def aligned(self, network: Network) -> Network:
+        """`network` on the model's clock."""
+        return on_clock_of(self.network, network)
+
+    def issues(
+        self, network: Network, at: Time | None = None, since: Time | None = None, every: Span = 1
+    ) -> range:
         """The slots that `forecast` issues from."""
-        network = self.memory.aligned(network)
-        last = network.stop - 1 if at is None else network.until(at).clock.slot(at)
-        first = last if since is None else network.since(since).start
-        if first > last:
-            raise RoadcastError(f"--since {since} is after --at {at}; swap them.")
-        if last >= network.stop:
-            logger.warning("The data ends at %s, before %s.", network.times[-1], at)
-        return range(first, last + 1)
+        return issue_slots(self.aligned(network), at, since, every)
 
-    def outlooks(
-        self, network: Network, issues: range, corrupt: Corruption | None = None
-    ) -> Iterator[Outlook]:
+    def steps(self, horizon: Span | None) -> int:
+        """A horizon of up to the model's own, which is the default, as a number of steps."""
+        if horizon is None:
+            return self.horizon
+        steps = steps_in(horizon, self.network.clock.step, "horizon")
+        if steps > self.horizon:
+            raise RoadcastError(
+                f"The horizon {horizon} is {steps} steps, and the model forecasts {self.horizon}; "
+                "fit one with a longer --horizon."
+            )
+        return steps
+
+    def forecast_blocks(
+        self,
+        network: Network,
+        issues: range,
+        corrupt: Corruption | None = None,
+        horizon: Span | None = None,
+    ) -> Iterator[ForecastBlock]:
         """Forecasts from these slots, a few at a time, so any backtest fits in memory."""
+        steps = self.steps(horizon)
         network, memory = self._prepared(network, issues[-1])
         new = [*self.record.unread, *range(self.model.setup.sensors, len(memory.last_seen))]
         predictor = Predictor(self.model, self.calibration, self.device, new, corrupt)
@@ -112,7 +132,8 @@ class Forecaster:
         for memory, run in runs:
             for first in range(0, len(run), size):
                 memory = memory.settled(network, run[first])
-                yield from predictor.outlooks(memory, network, run[first : first + size])
+                for block in predictor.forecast_blocks(memory, network, run[first : first + size]):
+                    yield block.first_steps(steps)
 
     def advanced(self, network: Network) -> Self:
         """The same weights, with the anchors brought up to the end of `network`.
@@ -132,7 +153,7 @@ class Forecaster:
     def _prepared(self, network: Network, last_slot: int) -> tuple[Network, Memory]:
         """The network on the model's clock, and the memory widened to any new sensors."""
         memory, known = self.memory, self.network.sensors
-        network = memory.aligned(network)
+        network = self.aligned(network)
         if last_slot - memory.tail.stop > LONGEST_GAP_DAYS * network.clock.slots_per_day:
             raise RoadcastError(
                 f"{network.clock.time(last_slot):%Y-%m-%d} is over ten years after the model's "

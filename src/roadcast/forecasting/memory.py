@@ -8,10 +8,9 @@ import pandas as pd
 
 from roadcast.anchors.climatology import Climatology
 from roadcast.anchors.persistence import carry_forward
-from roadcast.errors import RoadcastError
 from roadcast.health import Faults, Screen, Screening, trusted
-from roadcast.network import Floats, Network, describe_span
-from roadcast.training.windows import History, Inputs
+from roadcast.network import Floats, Network
+from roadcast.windows.gather import History, Inputs
 
 CELLS_AT_ONCE = 8_000_000
 
@@ -56,32 +55,6 @@ class Memory:
         screen = Screen.fresh(self.tail.clock, self.tail.measure, len(self.last_seen))
         unseen = np.full_like(self.last_seen, np.nan)
         return replace(self, screen=screen, last_seen=unseen, learning=False)._restarted(start)
-
-    def aligned(self, network: Network) -> Network:
-        """`network` on this memory's clock, or an error that says why it cannot be."""
-        mine, theirs = self.tail.clock, network.clock
-        if theirs.step != mine.step:
-            remedy = "aggregate it with --step" if mine.step % theirs.step == 0 else "fit again"
-            raise RoadcastError(
-                f"The data has a step of {describe_span(theirs.step)} but the model was fitted on "
-                f"{describe_span(mine.step)}; {remedy}."
-            )
-        if theirs.phase != mine.phase:
-            raise RoadcastError(
-                f"The data's intervals start at {network.times[0]:%H:%M:%S} and the model's at "
-                f"{mine.time(self.tail.start):%H:%M:%S}, which do not line up; fit again."
-            )
-        if theirs.timezone == mine.timezone:
-            return replace(network, clock=mine)
-        slots = mine.slots(network.times)
-        readings = np.full((np.ptp(slots) + 1, len(network.sensors)), np.nan, np.float32)
-        if mine.follows_elapsed_time and theirs.timezone is None:
-            # A wall clock's skipped hour shares a slot with the next, whose readings must stay.
-            real = mine.times(slots).tz_localize(None) == network.times
-            readings[slots[real] - slots.min()] = network.readings[real]
-        else:
-            readings[slots[::-1] - slots.min()] = network.readings[::-1]
-        return replace(network, readings=readings, start=int(slots.min()), clock=mine)
 
     def for_sensors(self, sensors: pd.DataFrame) -> Self:
         """The memory of these sensors, in this order. One not met before starts blank."""

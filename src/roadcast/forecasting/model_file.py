@@ -27,7 +27,7 @@ from roadcast.models.registry import model_type
 from roadcast.network import Clock, Measure, Network, ReadChoices
 from roadcast.training.devices import choose_device
 from roadcast.training.log import TrainingLog
-from roadcast.training.windows import Scale
+from roadcast.windows.gather import Scale
 
 FORMAT = 1
 

@@ -8,19 +8,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from roadcast.forecasting.block import Basis, ForecastBlock
 from roadcast.forecasting.intervals import Calibration, Group
 from roadcast.forecasting.memory import Memory
-from roadcast.forecasting.outlook import Basis, Outlook
 from roadcast.models.base import Model
 from roadcast.network import Floats, Network
 from roadcast.network.clock import Integers
-from roadcast.scoring.splits import WINDOW
-from roadcast.training.batch import Batch, Prediction
-from roadcast.training.corruptions import Corruption
 from roadcast.training.loop import Examples
-from roadcast.training.windows import Windows
+from roadcast.windows.batch import Batch, Prediction
+from roadcast.windows.corruptions import Corruption
+from roadcast.windows.gather import Windows
 
-TOKENS_PER_OUTLOOK = 100_000
+TOKENS_PER_BLOCK = 100_000
+STALE_STEPS = 12  # a sensor with no reading in this many is dark
 LEAST_SPREAD = 0.1  # standard scores added to the climatology's spread, which can be 0
 
 
@@ -34,7 +34,9 @@ class Predictor:
     new: Sequence[int]
     corrupt: Corruption | None = None
 
-    def outlooks(self, memory: Memory, network: Network, issues: range) -> Iterator[Outlook]:
+    def forecast_blocks(
+        self, memory: Memory, network: Network, issues: range
+    ) -> Iterator[ForecastBlock]:
         setup = self.model.setup
         history, faults = memory.history(network, issues, setup.track == "open")
         inputs = self.model.inputs(self.model.config, setup.track)
@@ -46,14 +48,14 @@ class Predictor:
         sensors, new = len(memory.last_seen), np.array(self.new, np.int64)
         familiar = windows(slice(setup.sensors)) if len(new) < sensors else None
         strangers = windows(new) if len(new) else None
-        size = max(TOKENS_PER_OUTLOOK // sensors, 1)
+        size = max(TOKENS_PER_BLOCK // sensors, 1)
         for first in range(0, len(issues), size):
             slots = np.array(issues[first : first + size])
             found = {} if familiar is None else self._run(familiar, slots, new=False)
             if strangers is not None:
                 found = _overlaid(found, self._run(strangers, slots, new=True), new, sensors)
             rows = slots - history.start
-            yield Outlook(
+            yield ForecastBlock(
                 memory.tail.clock,
                 memory.tail.sensors.index,
                 slots,
@@ -84,7 +86,10 @@ class Predictor:
 
     def _columns(self, batch: Batch, prediction: Prediction, new: bool) -> dict[str, Tensor]:
         scale, last = self.model.setup.scale, batch.persistence()
-        live, recent = batch.observed[-1:] > 0, batch.observed[-WINDOW:].amax(0, keepdim=True) > 0
+        live, recent = (
+            batch.observed[-1:] > 0,
+            batch.observed[-STALE_STEPS:].amax(0, keepdim=True) > 0,
+        )
         unusual = (last - batch.past.usual[-1:]).abs() > batch.past.spread[-1:] + LEAST_SPREAD
         basis = torch.where(live, Basis.LIVE, torch.where(recent, Basis.STALE, Basis.USUAL))
         group = torch.where(live, unusual, torch.where(recent, Group.STALE, Group.DARK))

@@ -12,7 +12,7 @@ from roadcast.forecasting.intervals import Calibration, Group, scores
 from roadcast.forecasting.predict import Predictor
 from roadcast.network import Network
 from roadcast.scoring.metrics import Errors
-from roadcast.training.batch import Batch
+from roadcast.windows.batch import Batch
 
 SCORED_TOKENS = 800_000  # windows x sensors; a longer tail is sampled evenly
 DARKENED_SHARE = 0.2
@@ -33,19 +33,19 @@ def calibrate(
     sensors, memory = len(network.sensors), forecaster.memory
     samples = []
     errors: dict[str, list[Errors]] = defaultdict(list)
-    for outlook in forecaster.outlooks(network, thinned(issues, sensors, SCORED_TOKENS)):
-        samples.append((scores(outlook.forecast, outlook.reach, outlook.truth), outlook.group))
-        for name, forecast in outlook.beside_baselines().items():
-            errors[name].append(Errors.of(forecast, outlook.truth))
+    for block in forecaster.forecast_blocks(network, thinned(issues, sensors, SCORED_TOKENS)):
+        samples.append((scores(block.forecast, block.reach, block.truth), block.group))
+        for name, forecast in block.beside_baselines().items():
+            errors[name].append(Errors.of(forecast, block.truth))
 
     # A tail may hold no outage and has no new sensor, so both are staged.
     as_new = Predictor(forecaster.model, forecaster.calibration, forecaster.device, range(sensors))
     in_outage = replace(as_new, new=forecaster.record.unread, corrupt=_darken)
     few = thinned(issues, sensors, SCORED_TOKENS // 8)
     for predictor, staged in ((as_new, [Group.NEW]), (in_outage, [Group.STALE, Group.DARK])):
-        for outlook in predictor.outlooks(memory, network, few):
-            group = np.where(np.isin(outlook.group, staged), outlook.group, np.uint8(len(Group)))
-            samples.append((scores(outlook.forecast, outlook.reach, outlook.truth), group))
+        for block in predictor.forecast_blocks(memory, network, few):
+            group = np.where(np.isin(block.group, staged), block.group, np.uint8(len(Group)))
+            samples.append((scores(block.forecast, block.reach, block.truth), group))
     pooled = {name: Errors.joined(parts).pooled() for name, parts in errors.items()}
     return Calibration.of(samples), pooled
 

@@ -8,7 +8,7 @@ import torch
 from roadcast.errors import RoadcastError
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.memory import Memory
-from roadcast.forecasting.plan import Plan
+from roadcast.forecasting.options import FitOptions
 from roadcast.models.base import Model
 from roadcast.network import Network
 
@@ -23,14 +23,14 @@ def on_earlier_clock(earlier: Forecaster, network: Network) -> Network:
             f"The earlier model's holidays are {old.holidays or 'none'}, not {new.holidays}; "
             "leave out --holidays, or fit without --from."
         )
-    return earlier.memory.aligned(network)
+    return earlier.aligned(network)
 
 
 def inherit_memory(
-    earlier: Forecaster, blank: Memory, network: Network, plan: Plan, config: object
+    earlier: Forecaster, blank: Memory, network: Network, options: FitOptions, config: object
 ) -> Memory:
     """The earlier model's anchors, unless the data goes back as far and can rebuild them."""
-    if not isinstance(config, type(earlier.model.config)) or plan.horizon != earlier.horizon:
+    if not isinstance(config, type(earlier.model.config)) or options.horizon != earlier.horizon:
         raise RoadcastError(
             f"The earlier model is {earlier.name} with a horizon of {earlier.horizon}; "
             "leave out --model and --horizon, or fit without --from."
@@ -39,7 +39,7 @@ def inherit_memory(
         raise RoadcastError("The earlier model has other anchors; repeat its --set options.")
     memory = blank
     if network.start > earlier.record.start:
-        memory = replace(earlier.memory.for_sensors(network.sensors), screening=plan.screening)
+        memory = replace(earlier.memory.for_sensors(network.sensors), screening=options.screening)
     graph, old = network.graph, earlier.network
     network.measure.factor_to(old.measure, network.clock.step)  # refuses another quantity
     if graph is None and old.graph is not None:

@@ -43,16 +43,16 @@ class Accuracy:
     def _score(self, issues: Sequence[int]) -> None:
         horizon, now = self._tracker.horizon, self._store.now
         assert now is not None  # nothing is frozen before the clock starts
-        # Outlooks a horizon apart hold every slot's truth once, as the model screens it.
-        outlooks = list(self._tracker.replayed(range(issues[0], now, horizon), now))
-        truth = np.vstack([window for outlook in outlooks for window in outlook.truth])
+        # Forecasts a horizon apart hold every slot's truth once, as the model screens it.
+        blocks = list(self._tracker.replayed(range(issues[0], now, horizon), now))
+        truth = np.vstack([window for block in blocks for window in block.truth])
         truth = np.pad(truth, ((0, horizon), (0, 1)), constant_values=np.nan)
         for issue in issues:
             table = self._store.frozen(issue)
             assert table is not None
             # A copy frozen by an earlier model may have other sensors or another horizon.
             steps = int(table["step"].max())
-            columns = outlooks[0].sensors.get_indexer(pd.Index(table["sensor"][::steps]))
+            columns = blocks[0].sensors.get_indexer(pd.Index(table["sensor"][::steps]))
             actual = truth[issue - issues[0] :][:horizon, columns]
             values = table[["lower", "upper", *COLUMNS.values()]].to_numpy()
             values = values.reshape(len(columns), steps, -1).T[:, :horizon]

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from roadcast.forecasting.outlook import Basis, Outlook
+from roadcast.forecasting.block import Basis, ForecastBlock
 from roadcast.health.screen import Fault
 from roadcast.network import Clock
 
@@ -27,10 +27,12 @@ class Alert(NamedTuple):
     ended: int | None = None
 
 
-def updated(alerts: Iterable[Alert], outlook: Outlook, speeds: "pd.Series[float]") -> list[Alert]:
+def updated(
+    alerts: Iterable[Alert], block: ForecastBlock, speeds: "pd.Series[float]"
+) -> list[Alert]:
     """The open `alerts` after one more forecast, and any new ones. `speeds` mark congestion."""
-    now, quiet = int(outlook.issues[0]), max(QUIET_SECONDS // outlook.clock.step, 1)
-    signs = {(sign.sensor, sign.kind): sign for sign in _signs(outlook, speeds)}
+    now, quiet = int(block.issues[0]), max(QUIET_SECONDS // block.clock.step, 1)
+    signs = {(sign.sensor, sign.kind): sign for sign in _signs(block, speeds)}
     result = []
     for alert in alerts:
         if now - alert.latest > quiet:
@@ -72,15 +74,15 @@ def record(ended: Iterable[Alert], horizon: int, clock: Clock) -> dict[str, Any]
     }
 
 
-def _signs(outlook: Outlook, speeds: "pd.Series[float]") -> Iterator[Alert]:
-    now, ids = int(outlook.issues[0]), outlook.sensors.tolist()
-    for sensor in np.flatnonzero(outlook.health[0] == Fault.ZERO):
+def _signs(block: ForecastBlock, speeds: "pd.Series[float]") -> Iterator[Alert]:
+    now, ids = int(block.issues[0]), block.sensors.tolist()
+    for sensor in np.flatnonzero(block.health[0] == Fault.ZERO):
         yield Alert(ids[sensor], "zeros", now, now, 1.0, now, now)
-    threshold = speeds.reindex(outlook.sensors).to_numpy()
-    chance = outlook.chance_below(threshold)[0]
+    threshold = speeds.reindex(block.sensors).to_numpy()
+    chance = block.chance_below(threshold)[0]
     # A dark sensor's usual jam could be neither confirmed nor called off.
-    watched = np.isin(outlook.basis[0], [Basis.LIVE, Basis.STALE])
-    congested = watched & (outlook.persistence[0, 0] < threshold)
+    watched = np.isin(block.basis[0], [Basis.LIVE, Basis.STALE])
+    congested = watched & (block.persistence[0, 0] < threshold)
     for sensor in np.flatnonzero(congested):
         yield Alert(ids[sensor], "congestion", now, now, 1.0, now, now)
     highest = chance.max(axis=0).clip(max=0.99)  # no forecast is certain

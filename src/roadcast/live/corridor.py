@@ -22,7 +22,7 @@ Kilometres = NDArray[np.float64]
 
 def travel_times(snapshot: Snapshot, sensors: Sequence[str], km: Sequence[float]) -> dict[str, Any]:
     """Minutes for a departure at each slot from now. `km` are the gaps between the sensors."""
-    outlook, measure = snapshot.outlook, snapshot.measure
+    block, measure = snapshot.block, snapshot.measure
     if measure.quantity != "speed" or measure.unit is None:
         raise RoadcastError("Travel times need speeds; fit a model with --unit km/h or mph.")
     if not 2 <= len(sensors) <= MOST_SENSORS:
@@ -37,9 +37,9 @@ def travel_times(snapshot: Snapshot, sensors: Sequence[str], km: Sequence[float]
     lengths = np.convolve(gaps, [0.5, 0.5])  # each sensor speaks for half of the way to the next
     coverage = lengths[snapshot.watched[columns]].sum() / lengths.sum()
     speeds = snapshot.from_now[:, columns] * measure.factor_to(Measure("speed", "km/h"), 1)
-    reach, minutes = speeds.clip(min=CRAWL) * outlook.clock.step / HOUR, outlook.clock.step / 60
+    reach, minutes = speeds.clip(min=CRAWL) * block.clock.step / HOUR, block.clock.step / 60
     trips = [trip_slots(lengths, reach[step:]) for step in range(len(reach))]
-    departures = outlook.clock.times(range(snapshot.slot, snapshot.slot + len(reach)))
+    departures = block.clock.times(range(snapshot.slot, snapshot.slot + len(reach)))
     withheld = f"Only {coverage:.0%} of the corridor has recent readings."
     return {
         "km": round(float(lengths.sum()), 3),

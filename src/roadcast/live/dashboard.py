@@ -59,7 +59,7 @@ def overview(service: Running) -> Response:
             "figure": figure,
             "departures": departures.tolist(),
             "times": style.plotted(service.clock.times(snapshot.slot + np.arange(len(departures)))),
-            "lowest": snapshot.outlook.sensors[departures.sum(axis=0).argmin()],
+            "lowest": snapshot.block.sensors[departures.sum(axis=0).argmin()],
             "alert_count": len(listed),
             "alerts": listed[columns].head(LISTED).to_dict("records"),
             "health": snapshot.health_counts,
@@ -81,8 +81,8 @@ def sensor(service: Running, id: str) -> Response:
 
 def _departures(snapshot: Snapshot) -> np.ndarray:
     """Whole percent from the usual, by (step, sensor). Now is set against the next slot's."""
-    outlook = snapshot.outlook
-    usual = np.vstack([outlook.usual[0, :1], outlook.usual[0]])
+    block = snapshot.block
+    usual = np.vstack([block.usual[0, :1], block.usual[0]])
     # The floor keeps one car on an empty road from looking like a surge.
     floor = max(0.1 * float(usual.mean()), 1e-6)
     return np.asarray(100 * (snapshot.from_now - usual) / usual.clip(min=floor)).round().astype(int)

@@ -201,13 +201,13 @@ class Service:
         self.ready, self.revision = None, self.revision + 1
 
     def _forecast(self, tracker: Tracker) -> Snapshot:
-        outlook, fitted = tracker.latest(), tracker.network
+        block, fitted = tracker.latest(), tracker.network
         sensors = (
             self._places.combine_first(fitted.sensors) if self._places.size else fitted.sensors
         )
-        raised = alerts.updated(self.store.alerts(), outlook, tracker.congestion_speed)
-        sensors = sensors.reindex(outlook.sensors)
-        return Snapshot(outlook, self.settings.level, fitted.measure, sensors, fitted.graph, raised)
+        raised = alerts.updated(self.store.alerts(), block, tracker.congestion_speed)
+        sensors = sensors.reindex(block.sensors)
+        return Snapshot(block, self.settings.level, fitted.measure, sensors, fitted.graph, raised)
 
     def _take_up(self, tracker: Tracker, snapshot: Snapshot | None = None) -> None:
         self.tracker, self._accuracy = tracker, Accuracy(self.store, tracker)
@@ -219,7 +219,7 @@ class Service:
             with self._lock:
                 tracker = Tracker(release, self.store)
                 snapshot = self._forecast(tracker)
-                if not np.isfinite(snapshot.outlook.forecast).all():
+                if not np.isfinite(snapshot.block.forecast).all():
                     raise RoadcastError("Its forecasts are not numbers; fit again.")
                 self._take_up(tracker, snapshot)
         except Exception as problem:  # whatever is wrong with it, the old model must keep serving

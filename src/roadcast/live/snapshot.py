@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from roadcast.errors import RoadcastError
-from roadcast.forecasting.outlook import Basis, Outlook
+from roadcast.forecasting.block import Basis, ForecastBlock
 from roadcast.health.screen import FAULTS, Fault
 from roadcast.live.alerts import Alert
 from roadcast.network import Floats, Measure
@@ -25,21 +25,21 @@ class NotFoundError(RoadcastError):
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    outlook: Outlook  # of one window
+    block: ForecastBlock  # of one window
     level: float
     measure: Measure
-    sensors: pd.DataFrame  # in the outlook's order
+    sensors: pd.DataFrame  # in the block's order
     graph: Graph | None
     alerts: list[Alert]  # the open ones, and those that end at this slot
     _rendered: dict[int, list[str]] = field(default_factory=dict)
 
     @property
     def slot(self) -> int:
-        return int(self.outlook.issues[0])
+        return int(self.block.issues[0])
 
     @property
     def horizon(self) -> int:
-        return len(self.outlook.forecast[0])
+        return len(self.block.forecast[0])
 
     @property
     def open_alerts(self) -> list[Alert]:
@@ -48,37 +48,35 @@ class Snapshot:
     @property
     def watched(self) -> Mask:
         """By sensor: whether its forecast rests on recent readings."""
-        basis, sound = self.outlook.basis[0], self.outlook.health[0] == Fault.OK
+        basis, sound = self.block.basis[0], self.block.health[0] == Fault.OK
         watched: Mask = np.where(basis == Basis.NEW, sound, basis != Basis.USUAL)
         return watched
 
     @property
     def from_now(self) -> Floats:
         """By (step, sensor), from step 0: the last reading or, if old, the next forecast."""
-        forecast = self.outlook.forecast[0]
-        return np.vstack(
-            [np.where(self.watched, self.outlook.persistence[0], forecast[0]), forecast]
-        )
+        forecast = self.block.forecast[0]
+        return np.vstack([np.where(self.watched, self.block.persistence[0], forecast[0]), forecast])
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        return self.outlook.to_frame(self.level)
+        return self.block.to_frame(self.level)
 
     @cached_property
     def health(self) -> pd.DataFrame:
         """A row for each sensor."""
         state = self.table[:: self.horizon][["sensor", "health", "basis"]].reset_index(drop=True)
-        state["last"] = np.where(self.watched, self.outlook.persistence[0, 0], np.float32("nan"))
+        state["last"] = np.where(self.watched, self.block.persistence[0, 0], np.float32("nan"))
         return state.join(self.sensors.filter(["latitude", "longitude"]), on="sensor")
 
     @property
     def health_counts(self) -> dict[str, int]:
-        counts = np.bincount(self.outlook.health[0], minlength=len(FAULTS))
+        counts = np.bincount(self.block.health[0], minlength=len(FAULTS))
         return dict(zip(FAULTS, counts.tolist(), strict=True))
 
     def frozen(self) -> pd.DataFrame:
         """The table, with the baseline that it will be scored beside."""
-        return self.table.assign(persistence=self.outlook.persistence.repeat(self.horizon))
+        return self.table.assign(persistence=self.block.persistence.repeat(self.horizon))
 
     def columns(self, sensors: Sequence[str]) -> list[int]:
         try:
@@ -98,4 +96,4 @@ class Snapshot:
 
     @cached_property
     def _columns(self) -> dict[str, int]:
-        return {sensor: column for column, sensor in enumerate(self.outlook.sensors.tolist())}
+        return {sensor: column for column, sensor in enumerate(self.block.sensors.tolist())}

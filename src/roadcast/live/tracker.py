@@ -9,10 +9,10 @@ from typing import Self
 import pandas as pd
 
 from roadcast.evaluation.congestion import congestion_speed
+from roadcast.forecasting.block import ForecastBlock
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.memory import CELLS_AT_ONCE
 from roadcast.forecasting.model_file import load
-from roadcast.forecasting.outlook import Outlook
 from roadcast.live.store import Store
 from roadcast.network import Network
 
@@ -57,24 +57,24 @@ class Tracker:
 
     def aligned(self, network: Network) -> Network:
         """`network` on the model's clock and in its unit."""
-        network, measure = self._marks[0].memory.aligned(network), self.network.measure
+        network, measure = self._marks[0].aligned(network), self.network.measure
         factor = network.measure.factor_to(measure, network.clock.step)
         return replace(network, readings=network.readings * factor, measure=measure)
 
     def readings_changed(self, slot: int) -> None:
         self._marks[1:] = [mark for mark in self._marks[1:] if mark.network.start <= slot]
 
-    def latest(self) -> Outlook:
+    def latest(self) -> ForecastBlock:
         """The forecast from the data's clock, or from the model's own data until there is one."""
         if (now := self._store.now) is None:
-            return next(self._marks[0].outlooks(self.network, self.network.slots[-1:]))
+            return next(self._marks[0].forecast_blocks(self.network, self.network.slots[-1:]))
         if len(self._marks) == 1:
             self._marked(now - self.network.clock.slots_per_day)
-        return next(self._outlooks(self._marked(now), range(now, now + 1), now))
+        return next(self._blocks(self._marked(now), range(now, now + 1), now))
 
-    def replayed(self, issues: range, until: int) -> Iterator[Outlook]:
-        """Outlooks from earlier slots, with the truth that is now known up to slot `until`."""
-        return self._outlooks(self._through(issues[0]), issues, until)
+    def replayed(self, issues: range, until: int) -> Iterator[ForecastBlock]:
+        """Forecasts from earlier slots, with the truth that is now known up to slot `until`."""
+        return self._blocks(self._through(issues[0]), issues, until)
 
     def settle(self, slot: int) -> int:
         """Absorb the readings up to `slot` for good. Returns the first slot still needed."""
@@ -105,10 +105,10 @@ class Tracker:
             forecaster, start = forecaster.advanced(self._stored(range(start, stop))), stop
         return forecaster
 
-    def _outlooks(self, forecaster: Forecaster, issues: range, until: int) -> Iterator[Outlook]:
+    def _blocks(self, forecaster: Forecaster, issues: range, until: int) -> Iterator[ForecastBlock]:
         # Inside the period that it was fitted on, a model cannot advance, and reads everything.
         start = self._store.first if forecaster is self._marks[0] else issues[0]
-        return forecaster.outlooks(self._stored(range(start, until + 1)), issues)
+        return forecaster.forecast_blocks(self._stored(range(start, until + 1)), issues)
 
     def _stored(self, slots: range) -> Network:
         # In the model's own order of sensors, which spares it from matching them.

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 from torch import Tensor, nn
 
 from roadcast.network.graph import Graph
-from roadcast.training.batch import Batch, Prediction
 from roadcast.training.recipe import Stage
-from roadcast.training.windows import History, Inputs, Scale
+from roadcast.windows.batch import Batch, Prediction
+from roadcast.windows.gather import History, Inputs, Scale
 
 Track = Literal["open", "window"]
 """open: anything observed up to the issue time. window: 12 readings, and frozen anchors."""

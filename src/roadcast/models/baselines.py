@@ -8,8 +8,8 @@ from torch import Tensor
 
 from roadcast.anchors.levels import backing_off
 from roadcast.models.base import Model, Settings, Track
-from roadcast.training.batch import Batch, Prediction
-from roadcast.training.windows import Inputs, Scale
+from roadcast.windows.batch import Batch, Prediction
+from roadcast.windows.gather import Inputs, Scale
 
 ClimatologyKey = Literal["daytype", "weekday", "holiday"]
 KEY_SETTINGS: Settings = {key: {"key": key} for key in ("daytype", "weekday", "holiday")}

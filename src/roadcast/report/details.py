@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from roadcast.forecasting.outlook import Outlook
+from roadcast.forecasting.block import ForecastBlock
 from roadcast.network import Clock, Floats
 from roadcast.network.clock import HOUR
 from roadcast.report.figures import TRACED
@@ -18,7 +18,7 @@ TRACED_SLOTS = (288, 1152)  # the fewest and the most
 
 
 class Details:
-    """An observer of a backtest from `issues`, whose outlooks hold these sensors."""
+    """An observer of a backtest from `issues`, whose blocks hold these sensors."""
 
     def __init__(self, sensors: pd.Index, clock: Clock, issues: range, level: float) -> None:
         self.sensors, self.clock, self.issues, self.level = sensors, clock, issues, level
@@ -32,23 +32,23 @@ class Details:
         shape = len(sensors), len(TRACED), len(self.traced)
         self.traces: Floats = np.full(shape, np.nan, np.float32)  # at the last step
 
-    def __call__(self, outlook: Outlook) -> None:
-        truth, scored = outlook.truth, ~np.isnan(outlook.truth)
+    def __call__(self, block: ForecastBlock) -> None:
+        truth, scored = block.truth, ~np.isnan(block.truth)
         model, *baselines = (
             np.abs(forecast - truth).sum(axis=1, where=scored)
-            for forecast in outlook.beside_baselines().values()
+            for forecast in block.beside_baselines().values()
         )
-        periods = (outlook.issues - self.issues.start) // self.period
+        periods = (block.issues - self.issues.start) // self.period
         np.add.at(self._by_period[0], periods, model)
         np.add.at(self._by_period[1], periods, scored.sum(axis=1))
         self._baselines += np.sum(baselines, axis=1, dtype=float)
         for level, coverage in self.coverage.items():
-            lower, upper = outlook.interval(level)
+            lower, upper = block.interval(level)
             coverage.add((lower <= truth) & (truth <= upper), scored)
-        if (kept := outlook.issues >= self.traced.start).any():
-            columns = (*outlook.interval(self.level), outlook.usual, truth, outlook.forecast)
+        if (kept := block.issues >= self.traced.start).any():
+            columns = (*block.interval(self.level), block.usual, truth, block.forecast)
             last_step = np.stack([values[kept, -1].T for values in columns], axis=1)
-            self.traces[..., outlook.issues[kept] - self.traced.start] = last_step
+            self.traces[..., block.issues[kept] - self.traced.start] = last_step
 
     @cached_property
     def by_sensor(self) -> pd.DataFrame:

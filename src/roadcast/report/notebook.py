@@ -4,7 +4,8 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from roadcast.errors import RoadcastError
-from roadcast.forecasting.forecaster import Forecaster, Time
+from roadcast.forecasting.alignment import Time
+from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.intervals import DEFAULT_LEVEL
 from roadcast.network import Network
 from roadcast.report.figures import HORIZONS_SHOWN, outlook_figure
@@ -28,7 +29,7 @@ def plot(
         raise RoadcastError(f"No sensor has the id {sensor!r}; use one such as {network.ids[0]!r}.")
     table = forecaster.forecast(network, at=at, level=level)
     issue, horizon = forecaster.issues(network, at)[-1], forecaster.horizon
-    shown = forecaster.memory.aligned(network.select([sensor]))
+    shown = forecaster.aligned(network.select([sensor]))
     shown = shown.between(issue - HORIZONS_SHOWN * horizon, issue + horizon + 1)
     measure = forecaster.network.measure
     factor = shown.measure.factor_to(measure, shown.clock.step)

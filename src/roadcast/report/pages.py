@@ -8,7 +8,8 @@ import pandas as pd
 from roadcast.evaluation.backtest import Evaluation, evaluate, observe, unseen_issues
 from roadcast.evaluation.benchmark import Leaderboard
 from roadcast.files import check_writable
-from roadcast.forecasting.forecaster import Forecaster, Time
+from roadcast.forecasting.alignment import Time
+from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.intervals import DEFAULT_LEVEL
 from roadcast.network import Network, describe_span
 from roadcast.report.details import Details
@@ -41,7 +42,7 @@ def write_report(
 ) -> Evaluation:
     """Evaluate as `evaluate` does, and write what was found as one HTML file."""
     check_writable(Path(path))
-    issues = unseen_issues(forecaster, forecaster.memory.aligned(network), since)
+    issues = unseen_issues(forecaster, forecaster.aligned(network), since)
     sensors = _sensors(forecaster, network)
     details = Details(sensors.index, forecaster.network.clock, issues, level)
     evaluation = evaluate(forecaster, network, since=since, level=level, observers=[details])
@@ -60,7 +61,7 @@ def write_benchmark_report(leaderboard: Leaderboard, path: str | PathLike[str]) 
     network, issues = protocol.network, protocol.split.test
     evaluation = Evaluation(forecaster, network, issues, DEFAULT_LEVEL)
     details = Details(network.sensors.index, network.clock, issues, DEFAULT_LEVEL)
-    observe(protocol.outlooks(forecaster), len(issues), [evaluation.add, details])
+    observe(protocol.forecast_blocks(forecaster), len(issues), [evaluation.add, details])
     blocks = [
         verdict(evaluation),
         *_leaderboards(leaderboard),
@@ -95,7 +96,7 @@ def _leaderboards(leaderboard: Leaderboard) -> list[Table]:
 
 
 def _sensors(forecaster: Forecaster, network: Network) -> pd.DataFrame:
-    """As an outlook orders them: the model's, then any that are new to it."""
+    """As a block orders them: the model's, then any that are new to it."""
     known = forecaster.network.sensors
     ids = known.index.append(network.sensors.index.difference(known.index, sort=False))
     return network.sensors.combine_first(known).reindex(ids)

@@ -12,9 +12,9 @@ from roadcast.evaluation.runs import Result
 from roadcast.forecasting.intervals import DEFAULT_LEVEL
 from roadcast.network import Network
 from roadcast.report.document import Chart, Series
-from roadcast.scoring.splits import WINDOW
 from roadcast.studies.exhibits import MAE, MAPE, RMSE, gaps, quoted, scores
 from roadcast.studies.study import Exhibit, Runs, Study
+from roadcast.windows.batch import WINDOW_STEPS
 
 MODEL, RAW = "memd-rnn", "memd-rnn:raw"
 DATASETS = ("pems04", "pems08")
@@ -26,7 +26,7 @@ def _by_regime(runs: Runs) -> Iterator[pd.DataFrame]:
     for run in runs.results.values():
         protocol, issues = run.trial.protocol, run.trial.protocol.split.test
         evaluation = Evaluation(run.forecaster, protocol.network, issues, DEFAULT_LEVEL)
-        observe(protocol.outlooks(run.forecaster), len(issues), [evaluation.add])
+        observe(protocol.forecast_blocks(run.forecaster), len(issues), [evaluation.add])
         for regime in ("stable", "peak", "rapid"):
             errors = evaluation.errors_in(regime)["model"]
             rows[f"{regime}, {run.trial.model}"] = errors.mae, errors.rmse, errors.mape
@@ -49,8 +49,8 @@ def _forecasts(runs: Runs, zoomed: bool) -> Chart:
     series = [Series("observed", day.times, day.readings[:, sensor])]
     for run in runs.results.values():
         issues = range(day.start - 1, day.stop - 1)
-        outlooks = run.forecaster.outlooks(run.trial.protocol.network, issues)
-        forecast = np.concatenate([each.forecast[:, 0, sensor] for each in outlooks])
+        blocks = run.forecaster.forecast_blocks(run.trial.protocol.network, issues)
+        forecast = np.concatenate([each.forecast[:, 0, sensor] for each in blocks])
         series.append(Series(run.trial.model, day.times, forecast))
     return Chart(f"sensor {day.ids[sensor]}, one step ahead", series, "time", day.measure.label)
 
@@ -58,10 +58,12 @@ def _forecasts(runs: Runs, zoomed: bool) -> Chart:
 def _decomposition(runs: Runs) -> Iterator[Chart]:
     day, sensor = _first_day(runs(MODEL))
     filled = carry_forward(day.readings, np.zeros(len(day.sensors), np.float32))
-    windows = filled[: len(filled) // WINDOW * WINDOW].reshape(-1, WINDOW, len(day.sensors))
+    windows = filled[: len(filled) // WINDOW_STEPS * WINDOW_STEPS].reshape(
+        -1, WINDOW_STEPS, len(day.sensors)
+    )
     trend, residual = decompose(windows)
     parts = [("observed", trend + residual), ("trend", trend), ("residual", residual)]
-    times = day.times[: len(windows) * WINDOW]
+    times = day.times[: len(windows) * WINDOW_STEPS]
     series = [Series(name, times, values[..., sensor].ravel()) for name, values in parts]
     note = "Each window of 12 steps is decomposed alone, and the windows are laid end to end."
     yield Chart(f"sensor {day.ids[sensor]}", series, "time", day.measure.label, note)

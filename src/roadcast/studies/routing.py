@@ -13,12 +13,12 @@ from torch import Tensor
 
 from roadcast.evaluation.robustness import CORRUPTIONS, REALISATIONS, realisation, robustness
 from roadcast.evaluation.runs import Result
-from roadcast.forecasting.outlook import Outlook
+from roadcast.forecasting.block import ForecastBlock
 from roadcast.models.st_fgdir import losses
 from roadcast.report.document import Chart, Series
 from roadcast.scoring.significance import t_interval
 from roadcast.studies.study import Runs, Shown
-from roadcast.training.batch import Targets
+from roadcast.windows.batch import Targets
 
 MODEL = "st-fgdir"
 CANDIDATES = ("stable", "corrected", "routed")
@@ -35,8 +35,8 @@ class Routing:
     gate: Tensor  # (window, sensor)
 
     @classmethod
-    def of(cls, outlooks: Iterable[Outlook]) -> Self:
-        parts = [each.parts | {"routed": each.forecast, "truth": each.truth} for each in outlooks]
+    def of(cls, blocks: Iterable[ForecastBlock]) -> Self:
+        parts = [each.parts | {"routed": each.forecast, "truth": each.truth} for each in blocks]
         joined = {
             name: torch.from_numpy(np.concatenate([each[name] for each in parts])).transpose(0, 1)
             for name in parts[0]
@@ -46,7 +46,7 @@ class Routing:
 
     @classmethod
     def on_test(cls, run: Result) -> Self:
-        return cls.of(run.trial.protocol.outlooks(run.forecaster))
+        return cls.of(run.trial.protocol.forecast_blocks(run.forecaster))
 
     def errors(self, name: str) -> Tensor:
         return losses.sensor_errors(self.forecasts[name], self.targets)
@@ -99,7 +99,9 @@ def cases(runs: Runs) -> Iterator[Chart]:
         case = eligible.iloc[(eligible["gain"] - eligible["gain"].median()).abs().argmin()]
         window, sensor = int(case["window"]), int(case["sensor"])
         issue = protocol.split.test[window]
-        (hour_before,) = run.forecaster.outlooks(protocol.network, range(issue - 12, issue - 11))
+        (hour_before,) = run.forecaster.forecast_blocks(
+            protocol.network, range(issue - 12, issue - 11)
+        )
         readings = protocol.network.between(issue - 11, issue + 13).readings[:, sensor]
         minutes = np.arange(-55, 65, 5)
         series = [
@@ -135,7 +137,9 @@ def training_curves(runs: Runs) -> Iterator[Chart]:
 def error_rises(runs: Runs) -> Iterator[pd.DataFrame]:
     frames = []
     for run in runs.results.values():
-        backtest = partial(run.trial.protocol.outlooks, run.forecaster, stride=ROBUSTNESS_STRIDE)
+        backtest = partial(
+            run.trial.protocol.forecast_blocks, run.forecaster, stride=ROBUSTNESS_STRIDE
+        )
         rises = robustness(backtest).set_index("corruption")
         rises.loc["mean"] = rises.drop(columns="half_width").mean()
         frames.append(rises.rename(lambda name, run=run: f"{run.trial.model}, {name}"))  # type: ignore[misc]
@@ -147,7 +151,9 @@ def invariance(runs: Runs) -> Iterator[pd.DataFrame]:
     """Equations 26 to 28 on the test period, with its three corruptions as the environments."""
     rows = {}
     for run in runs.results.values():
-        backtest = partial(run.trial.protocol.outlooks, run.forecaster, stride=ROBUSTNESS_STRIDE)
+        backtest = partial(
+            run.trial.protocol.forecast_blocks, run.forecaster, stride=ROBUSTNESS_STRIDE
+        )
         clean, model = Routing.of(backtest(None)), run.forecaster.model
         deviation, stable = model.setup.scale.deviation, clean.forecasts["stable"]
         residual, temperature = clean.forecasts["corrected"] - stable, model.config.temperature

@@ -36,8 +36,8 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 @dataclass(frozen=True)
-class Team:
-    """The processes that share a job. A process on its own is a team of one."""
+class Processes:
+    """The processes that share a job. Without torchrun, there is just one."""
 
     rank: int = 0
     size: int = 1
@@ -64,7 +64,7 @@ class Team:
         return slice(self.rank, None, self.size)
 
     def add_up(self, tensors: list[Tensor]) -> list[Tensor]:
-        """Each tensor summed over the team, in one exchange."""
+        """Each tensor summed over the processes, in one exchange."""
         if self.size == 1:
             return tensors
         flat = torch.cat([tensor.flatten() for tensor in tensors])

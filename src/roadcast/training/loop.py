@@ -12,11 +12,11 @@ from torch import Tensor, nn
 from roadcast.errors import RoadcastError
 from roadcast.progress import progress
 from roadcast.training.checkpoints import Checkpoints
-from roadcast.training.devices import Team
+from roadcast.training.devices import Processes
 from roadcast.training.log import Check, TrainingLog
 from roadcast.training.recipe import Stage
 from roadcast.training.steps import Stepper
-from roadcast.training.windows import Windows
+from roadcast.windows.gather import Windows
 
 PLATEAU_PATIENCE = 3
 AVERAGED_SHARE = 0.03  # of a stage's steps, in the moving average of the weights
@@ -41,7 +41,7 @@ class Run:
     seed: int = 0
     budget: float = 1.0  # the share of each stage's epochs
     seconds: float = math.inf  # stop at the next check after this long, and say so
-    team: Team = field(default_factory=Team)
+    processes: Processes = field(default_factory=Processes)
     checkpoints: Checkpoints | None = None
 
 
@@ -56,7 +56,7 @@ def train(
         model.requires_grad_(False)
         for parameter in stage.parameters:
             parameter.requires_grad_(True)
-        size = max(min(stage.batch_size, len(training.issues)), run.team.size)
+        size = max(min(stage.batch_size, len(training.issues)), run.processes.size)
         stage = replace(stage, epochs=stage.epochs * run.budget, batch_size=size)
         _run_stage(model, stage, training, validation, run, log)
         log.next_stage()
@@ -76,7 +76,7 @@ def _run_stage(
     checks = min(stage.checks or math.ceil(stage.epochs) or 1, steps)
     order = _shuffled(training.issues, steps, stage.batch_size, run.seed + 1000 * log.stage)
     model.train()
-    stepper = Stepper(stage, training.windows, order[0], run.team)
+    stepper = Stepper(stage, training.windows, order[0], run.processes)
     updater = stepper.updater
     # Buffers go with the weights, because batch normalisation learns in them.
     buffers = [
@@ -90,7 +90,7 @@ def _run_stage(
         run.checkpoints.restore_stage(state)
 
     on_cpu = training.windows.device.type == "cpu"
-    with progress(stage.name, steps, log.step, hidden=not run.team.leads) as advance:
+    with progress(stage.name, steps, log.step, hidden=not run.processes.leads) as advance:
         while log.step < steps and (stage.patience is None or log.stale < stage.patience):
             began = time.perf_counter()
             first, stop = log.step, -(-steps * (log.step * checks // steps + 1) // checks)
@@ -117,13 +117,13 @@ def _run_stage(
             mine = torch.tensor(
                 [error, log.seconds + time.perf_counter() - began], dtype=torch.float64
             )
-            error, seconds = (run.team.add_up([mine])[0] / run.team.size).tolist()
+            error, seconds = (run.processes.add_up([mine])[0] / run.processes.size).tolist()
             if log.record(Check(stage.name, log.step, seconds, loss, error)) or not stage.keep_best:
                 _copy(best, kept)
             plateau = log.stale and log.stale % (PLATEAU_PATIENCE + 1) == 0
             if stage.optimiser.schedule == "plateau" and plateau:
                 log.slowdown /= 2
-            if run.checkpoints is not None and run.team.leads:
+            if run.checkpoints is not None and run.processes.leads:
                 run.checkpoints.save(model, state, log)
             if seconds > run.seconds and log.step < steps:
                 log.cut_short = True

@@ -6,8 +6,8 @@ from typing import Literal
 
 from torch import Tensor, nn
 
-from roadcast.training.batch import Batch, Targets
-from roadcast.training.corruptions import Corruption
+from roadcast.windows.batch import Batch, Targets
+from roadcast.windows.corruptions import Corruption
 
 Loss = Callable[[Batch, Targets], Tensor]
 

@@ -6,24 +6,24 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from roadcast.training.devices import Team, has_bfloat16
+from roadcast.training.devices import Processes, has_bfloat16
 from roadcast.training.optimisers import Updater
 from roadcast.training.recipe import Loss, Stage
-from roadcast.training.windows import Windows
+from roadcast.windows.gather import Windows
 
 
 class Stepper:
     """Takes a stage's steps. `loss_total` accumulates on the device until it is read."""
 
-    def __init__(self, stage: Stage, windows: Windows, first: Tensor, team: Team) -> None:
+    def __init__(self, stage: Stage, windows: Windows, first: Tensor, processes: Processes) -> None:
         """`first` is any batch of issue slots; all later ones must be the same size."""
-        self._stage, self._windows, self._team = stage, windows, team
+        self._stage, self._windows, self._processes = stage, windows, processes
         self._low_precision = stage.low_precision and has_bfloat16(windows.device)
         self.updater = Updater(stage, torch.bfloat16 if self._low_precision else torch.float32)
         self.loss_total = torch.zeros((), device=windows.device)
         self._issues = first.clone()
         steps: dict[Loss, Callable[[], None]] = {x: partial(self._step, x) for x in stage.losses}
-        if windows.device.type == "cuda" and team.size == 1:
+        if windows.device.type == "cuda" and processes.size == 1:
             steps = {loss: self._captured(step) for loss, step in steps.items()}
         self._steps = [steps[loss] for loss in stage.losses]
 
@@ -36,18 +36,21 @@ class Stepper:
         if self._stage.augment is not None:
             batch = self._stage.augment(batch)
         weight: Tensor | float = 1.0
-        if self._team.size > 1:
+        if self._processes.size > 1:
             # Every process draws the whole batch alike and keeps its share. Weighted by that
             # share's observed cells, the summed gradient is the one a single process computes.
             cells = targets.observed.sum().clamp(min=1)
-            batch, targets = batch.windows(self._team.share), targets.windows(self._team.share)
+            batch, targets = (
+                batch.windows(self._processes.share),
+                targets.windows(self._processes.share),
+            )
             weight = targets.observed.sum() / cells
         with torch.autocast(
             self._windows.device.type, torch.bfloat16, self._low_precision, cache_enabled=False
         ):
             loss = loss_of(batch, targets) * weight
         gradients = torch.autograd.grad(loss, self.updater.parameters, materialize_grads=True)
-        total, *summed = self._team.add_up([loss.detach(), *gradients])
+        total, *summed = self._processes.add_up([loss.detach(), *gradients])
         self.updater.step(summed)
         self.loss_total += total
 

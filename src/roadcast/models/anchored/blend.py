@@ -15,9 +15,9 @@ from torch.nn.functional import huber_loss
 from roadcast.anchors.levels import backing_off
 from roadcast.models.base import Model, Settings, Setup, Track
 from roadcast.models.baselines import KEY_SETTINGS, ClimatologyKey, last_value
-from roadcast.training.batch import Batch, Prediction, Targets
 from roadcast.training.recipe import Optimiser, Stage
-from roadcast.training.windows import Inputs
+from roadcast.windows.batch import Batch, Prediction, Targets
+from roadcast.windows.gather import Inputs
 
 INITIAL_LOGIT = -0.4
 

@@ -6,8 +6,7 @@ from torch import Tensor, nn
 from roadcast.models.anchored.blend import Anchored, AnchoredConfig
 from roadcast.models.base import Setup
 from roadcast.models.layers import moving_average
-from roadcast.scoring.splits import WINDOW
-from roadcast.training.batch import Batch
+from roadcast.windows.batch import WINDOW_STEPS, Batch
 
 TREND_KERNEL = 5
 
@@ -18,10 +17,12 @@ class ResDLinear(Anchored[AnchoredConfig]):
 
     def __init__(self, config: AnchoredConfig, setup: Setup) -> None:
         super().__init__(config, setup)
-        shape = (setup.sensors, setup.horizon, WINDOW)
+        shape = (setup.sensors, setup.horizon, WINDOW_STEPS)
         self.sensor_trend = nn.Parameter(torch.zeros(shape))
         self.sensor_remainder = nn.Parameter(torch.zeros(shape))
-        self.register_buffer("smoothing", moving_average(WINDOW, TREND_KERNEL), persistent=False)
+        self.register_buffer(
+            "smoothing", moving_average(WINDOW_STEPS, TREND_KERNEL), persistent=False
+        )
 
     def residual(self, batch: Batch) -> Tensor:
         # T S x + R (x - S x) is one map of x, which is cheaper to form than the trend itself.

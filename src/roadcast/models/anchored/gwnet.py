@@ -16,7 +16,7 @@ from torch.nn.functional import pad
 from roadcast.models.anchored.blend import Anchored, AnchoredConfig
 from roadcast.models.base import Settings, Setup
 from roadcast.models.layers import Dense, both_ways, check_dense, quick_dropout
-from roadcast.training.batch import Batch
+from roadcast.windows.batch import Batch
 
 DILATIONS = (1, 2)  # in each block
 HOPS = 2

@@ -8,8 +8,7 @@ from torch import Tensor, nn
 from roadcast.models.anchored.blend import Anchored, AnchoredConfig
 from roadcast.models.base import Setup
 from roadcast.models.layers import Dense, quick_dropout
-from roadcast.scoring.splits import WINDOW
-from roadcast.training.batch import Batch
+from roadcast.windows.batch import WINDOW_STEPS, Batch
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Stid(Anchored[StidConfig]):
             return nn.Parameter(nn.init.xavier_uniform_(torch.empty(count, config.embedding)))
 
         width = 4 * config.embedding
-        self.history = Dense(WINDOW, config.embedding)
+        self.history = Dense(WINDOW_STEPS, config.embedding)
         self.sensor_embedding = identities(setup.sensors)
         self.time_of_day, self.weekday = identities(setup.slots_per_day), identities(7)
         self.inner = nn.ModuleList(Dense(width, width) for _ in range(config.layers))

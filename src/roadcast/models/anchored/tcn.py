@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from roadcast.models.anchored.blend import Anchored, AnchoredConfig
 from roadcast.models.base import Settings, Setup
 from roadcast.models.layers import Dense, Propagate, check_dense, row_normalised
-from roadcast.training.batch import Batch
+from roadcast.windows.batch import Batch
 
 KERNEL = 3
 LAYERS = 3  # with dilations 1, 2 and 4

@@ -7,9 +7,8 @@ from torch import Tensor, rand_like
 
 from roadcast.models.anchornet.config import AnchorNetConfig
 from roadcast.models.anchornet.features import RECENT, WEEKLY
-from roadcast.scoring.splits import WINDOW
-from roadcast.training.batch import Batch, Known
-from roadcast.training.corruptions import add_noise, drop_block, drop_points
+from roadcast.windows.batch import WINDOW_STEPS, Batch, Expected
+from roadcast.windows.corruptions import add_noise, drop_block, drop_points
 
 
 def augment(batch: Batch, config: AnchorNetConfig) -> Batch:
@@ -27,7 +26,7 @@ def augment(batch: Batch, config: AnchorNetConfig) -> Batch:
         drift=(batch.drift - shift) * (remembered * (outage >= 0.5)),
     )
     observed = batch.observed * (outage >= 1)
-    observed[:-WINDOW] *= remembered
+    observed[:-WINDOW_STEPS] *= remembered
     batch = batch.with_readings(batch.readings, observed)
 
     kind, strength = (3 * rand_like(window) / config.corrupted).floor(), rand_like(window)
@@ -42,7 +41,7 @@ def without_climatology(batch: Batch, share: float) -> Batch:
     return replace(batch, past=replace(batch.past, support=support))
 
 
-def _shifted(known: Known, spreads: Tensor, remembered: Tensor) -> Known:
-    levels = known.levels + spreads * known.spread
+def _shifted(expected: Expected, spreads: Tensor, remembered: Tensor) -> Expected:
+    levels = expected.levels + spreads * expected.spread
     levels[RECENT:].lerp_(levels[WEEKLY], 1 - remembered)
-    return replace(known, levels=levels)
+    return replace(expected, levels=levels)

@@ -11,9 +11,8 @@ from torch import Tensor
 
 from roadcast.anchors.levels import Level
 from roadcast.models.base import Setup, Track
-from roadcast.scoring.splits import WINDOW
-from roadcast.training.batch import Batch
-from roadcast.training.windows import Inputs
+from roadcast.windows.batch import WINDOW_STEPS, Batch
+from roadcast.windows.gather import Inputs
 
 LEVELS = (
     Level("any"),
@@ -22,7 +21,7 @@ LEVELS = (
     Level("working", smoothing_minutes=10, shrinkage=1.0, half_life=1.5),
 )
 WORKING, WEEKLY, RECENT = 1, 2, 3
-DRIFT_EDGES = (WINDOW, 18, 24, 36, 72, 144, 264, 276, 288)
+DRIFT_EDGES = (WINDOW_STEPS, 18, 24, 36, 72, 144, 264, 276, 288)
 RATIO_SPANS = (1, 3, 6, 12, 24)
 HARMONICS = 8
 CALENDAR_FEATURES = 2 * HARMONICS + 7 + 2
@@ -33,7 +32,7 @@ MAGNIFY = 3.0  # differences are small beside standard scores
 def inputs_for(track: Track) -> Inputs:
     if track == "window":
         return Inputs(LEVELS[:RECENT], WEEKLY, leave_out=True)
-    return Inputs(LEVELS, WEEKLY, 2 * WINDOW, DRIFT_EDGES, leave_out=True)
+    return Inputs(LEVELS, WEEKLY, 2 * WINDOW_STEPS, DRIFT_EDGES, leave_out=True)
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,9 @@ class Tokens:
 def feature_count(inputs: Inputs, horizon: int) -> int:
     other_anchors = (len(inputs.levels) - 2) * (horizon + 4) + len(inputs.drift_edges[1:])
     spreads = len(range(0, horizon, 4)) + 1
-    return inputs.steps + 2 * WINDOW + horizon + other_anchors + spreads + len(RATIO_SPANS) + 5
+    return (
+        inputs.steps + 2 * WINDOW_STEPS + horizon + other_anchors + spreads + len(RATIO_SPANS) + 5
+    )
 
 
 def tokenise(batch: Batch, setup: Setup) -> Tokens:
@@ -75,12 +76,12 @@ def tokenise(batch: Batch, setup: Setup) -> Tokens:
 
     differences = [
         departure,
-        usual_past[-WINDOW:] + departure[-WINDOW:] - last,
+        usual_past[-WINDOW_STEPS:] + departure[-WINDOW_STEPS:] - last,
         usual_future - now,
         torch.cat(anchors).mul_(warm),
         departure.diff(dim=0).abs_().mean(0, keepdim=True),
     ]
-    states = [now, last, 1 - warm, 1 - observed[-WINDOW:], 1 - observed.mean(0, keepdim=True)]
+    states = [now, last, 1 - warm, 1 - observed[-WINDOW_STEPS:], 1 - observed.mean(0, keepdim=True)]
     # A side street and a motorway share weights best when each is measured by its own level.
     mean = max(-setup.scale.zero, 1e-3)
     own_level = usual_past.mean(0, keepdim=True) + departure.mean(0, keepdim=True).clamp_(min=0)

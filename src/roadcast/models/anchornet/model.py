@@ -7,13 +7,13 @@ from torch import Tensor, nn
 
 from roadcast.models.anchornet.augment import augment, without_climatology
 from roadcast.models.anchornet.config import EFFORTS, AnchorNetConfig
+from roadcast.models.anchornet.corrector import Corrector
 from roadcast.models.anchornet.features import WEEKLY, feature_count, inputs_for, tokenise
 from roadcast.models.anchornet.mixing import Neighbourhood
-from roadcast.models.anchornet.network import Corrector
 from roadcast.models.base import Model, Setup, Track
-from roadcast.training.batch import Batch, Prediction, Targets
 from roadcast.training.recipe import Optimiser, Stage
-from roadcast.training.windows import History, Inputs
+from roadcast.windows.batch import Batch, Prediction, Targets
+from roadcast.windows.gather import History, Inputs
 
 REFERENCE_SENSORS = 200
 FEWEST_STEPS_PER_MILLION = 100

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from roadcast.models.memd_rnn.config import Encoder, Fusion
-from roadcast.scoring.splits import WINDOW
+from roadcast.windows.batch import WINDOW_STEPS
 
 
 class Recurrent(nn.Module):
@@ -27,7 +27,7 @@ class Attentive(nn.Module):
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
         self.embed = nn.Linear(inputs, width)
-        self.position = nn.Parameter(0.1 * torch.randn(WINDOW, 1, width))
+        self.position = nn.Parameter(0.1 * torch.randn(WINDOW_STEPS, 1, width))
         self.layer = nn.TransformerEncoderLayer(width, 2 - width % 2, 2 * width, dropout=0.0)
         self.outputs = width
 

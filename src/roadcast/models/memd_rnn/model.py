@@ -13,10 +13,9 @@ from roadcast.models.base import Model, Setup, Track
 from roadcast.models.layers import moving_average
 from roadcast.models.memd_rnn.branches import Fuse, branch
 from roadcast.models.memd_rnn.config import SETTINGS, MemdRnnConfig
-from roadcast.scoring.splits import WINDOW
-from roadcast.training.batch import Batch, Prediction, Targets
 from roadcast.training.recipe import Optimiser, Stage
-from roadcast.training.windows import History, Inputs
+from roadcast.windows.batch import WINDOW_STEPS, Batch, Prediction, Targets
+from roadcast.windows.gather import History, Inputs
 
 FILTER_KERNEL = 3
 
@@ -35,7 +34,7 @@ class MemdRnn(Model[MemdRnnConfig]):
         directions = hammersley_directions(config.directions, setup.sensors)
         self.register_buffer("directions", torch.tensor(directions))
         self.register_buffer("limits", torch.tensor([0.0, 1.0]))
-        high_pass = torch.eye(WINDOW) - moving_average(WINDOW, FILTER_KERNEL)
+        high_pass = torch.eye(WINDOW_STEPS) - moving_average(WINDOW_STEPS, FILTER_KERNEL)
         self.register_buffer("high_pass", high_pass, persistent=False)
 
         kinds = [config.trend_encoder, *[config.residual_encoder] * (config.components - 1)]
@@ -146,6 +145,6 @@ class Identities(nn.Module):
 def _filled(batch: Batch) -> Tensor:
     """Each gap holds the reading before it, or the usual value if there is none."""
     before = torch.where(batch.last_seen.isnan(), batch.past.usual[:1], batch.last_seen)
-    order = torch.arange(1, WINDOW + 1, device=before.device)[:, None, None]
+    order = torch.arange(1, WINDOW_STEPS + 1, device=before.device)[:, None, None]
     source = (batch.observed.long() * order).cummax(0).values
     return torch.cat([before, batch.readings]).gather(0, source)

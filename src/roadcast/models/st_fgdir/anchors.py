@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from roadcast.anchors.medians import cell_medians, median_and_mad
 from roadcast.models.base import Setup
-from roadcast.training.batch import Known
-from roadcast.training.windows import History
+from roadcast.windows.batch import Expected
+from roadcast.windows.gather import History
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,12 @@ class WeeklyAnchors(nn.Module):
         self.mad.copy_(torch.from_numpy(mad).nan_to_num())
         self.cell_mad.copy_(torch.from_numpy(np.where(np.isnan(cell_mad), self.mad, cell_mad)))
 
-    def forward(self, known: Known) -> Anchor:
+    def forward(self, expected: Expected) -> Anchor:
         """Where a cell has no support, the sensor's own statistics stand in."""
-        supported = (known.support > 0.5).float() * self.enabled
+        supported = (expected.support > 0.5).float() * self.enabled
         return Anchor(
-            torch.lerp(self.median, known.usual, supported),
-            torch.lerp(self.mad, self.cell_mad[known.weekday, known.slot_of_day], supported),
-            torch.lerp(self.std, known.spread, supported),
-            known.support * supported,
+            torch.lerp(self.median, expected.usual, supported),
+            torch.lerp(self.mad, self.cell_mad[expected.weekday, expected.slot_of_day], supported),
+            torch.lerp(self.std, expected.spread, supported),
+            expected.support * supported,
         )

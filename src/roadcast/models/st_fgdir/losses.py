@@ -6,7 +6,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, normalize, smo
 
 from roadcast.models.st_fgdir.config import StFgdirConfig
 from roadcast.models.st_fgdir.evidence import Assignment
-from roadcast.training.batch import Targets
+from roadcast.windows.batch import Targets
 
 RISK_FLOOR = 1e-6
 

@@ -12,11 +12,11 @@ from roadcast.models.base import Model, Settings, Setup, Track
 from roadcast.models.st_fgdir import losses
 from roadcast.models.st_fgdir.config import ABLATIONS, TUNED, StFgdirConfig
 from roadcast.models.st_fgdir.evidence import Assignment
-from roadcast.models.st_fgdir.network import Encoding, Network
-from roadcast.training.batch import Batch, Prediction, Targets
-from roadcast.training.corruptions import Corruption, add_noise, drop_block, drop_points
+from roadcast.models.st_fgdir.paths import Encoding, Paths
 from roadcast.training.recipe import Loss, Optimiser, Stage
-from roadcast.training.windows import History, Inputs
+from roadcast.windows.batch import Batch, Prediction, Targets
+from roadcast.windows.corruptions import Corruption, add_noise, drop_block, drop_points
+from roadcast.windows.gather import History, Inputs
 
 CHECKS_PER_JOINT_EPOCH = 4
 
@@ -44,7 +44,7 @@ class StFgdir(Model[StFgdirConfig]):
 
     def __init__(self, config: StFgdirConfig, setup: Setup) -> None:
         super().__init__(config, setup)
-        self.net = Network(config, setup)
+        self.net = Paths(config, setup)
 
     @classmethod
     def inputs(cls, config: StFgdirConfig, track: Track) -> Inputs:

@@ -11,8 +11,7 @@ from roadcast.anchors.climatology import Usual
 from roadcast.anchors.levels import Level
 from roadcast.network import Calendar, Floats
 from roadcast.network.clock import Integers
-from roadcast.scoring.splits import WINDOW
-from roadcast.training.batch import Batch, Known, Targets
+from roadcast.windows.batch import WINDOW_STEPS, Batch, Expected, Targets
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,7 @@ class Inputs:
 
     levels: tuple[Level, ...]
     main: int  # the level that is the usual value
-    steps: int = WINDOW
+    steps: int = WINDOW_STEPS
     drift_edges: tuple[int, ...] = ()  # steps before the issue time that bound each drift span
     leave_out: bool = False  # whether a training day is left out of its own anchor
 
@@ -104,7 +103,7 @@ class Windows:
         now, steps = issues - self.start, self.inputs.steps
         rows = now + self._offsets
         slot_of_day, weekday, holiday = self._calendar[:, rows]
-        known = Known(
+        expected = Expected(
             self._scores(self._levels, rows, axis=1).nan_to_num_(),
             self.inputs.main,
             _gather(self._spread, rows).div_(self._scale.deviation).nan_to_num_(),
@@ -121,8 +120,8 @@ class Windows:
         return Batch(
             readings,
             observed,
-            known.map(lambda tensor, axis: tensor.narrow(axis, 0, steps)),
-            known.map(lambda tensor, axis: tensor.narrow(axis, steps, len(rows) - steps)),
+            expected.map(lambda tensor, axis: tensor.narrow(axis, 0, steps)),
+            expected.map(lambda tensor, axis: tensor.narrow(axis, steps, len(rows) - steps)),
             last_seen,
             self._drift(now) if self.inputs.drift_edges else readings[:0],
             None if self.cached is None else self.cached[now],

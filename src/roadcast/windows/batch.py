@@ -11,9 +11,11 @@ from typing import Self
 import torch
 from torch import Tensor
 
+WINDOW_STEPS = 12  # the latest readings, which every model sees
+
 
 @dataclass(frozen=True)
-class Known:
+class Expected:
     """What is known of a run of steps without observing them."""
 
     levels: Tensor  # (level, step, window, sensor): the climatology, coarsest first
@@ -41,8 +43,8 @@ class Batch:
 
     readings: Tensor  # (step, window, sensor), ending at the issue time; 0 where not observed
     observed: Tensor  # (step, window, sensor), 0 or 1
-    past: Known
-    future: Known
+    past: Expected
+    future: Expected
     last_seen: Tensor  # (1, window, sensor): the last reading before the window, else NaN
     drift: Tensor  # (span, window, sensor): mean departure from usual before the window
     cached: Tensor | None = None  # (window, ...): a model's own costly function of the readings

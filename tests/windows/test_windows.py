@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from roadcast.training.corruptions import add_noise, drop_block, drop_points
+from roadcast.windows.corruptions import add_noise, drop_block, drop_points
 from support import edited, small_network, some_issues, untrained
 
 

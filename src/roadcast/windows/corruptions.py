@@ -10,27 +10,26 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from roadcast.scoring.splits import WINDOW
-from roadcast.training.batch import Batch
+from roadcast.windows.batch import WINDOW_STEPS, Batch
 
 Corruption = Callable[[Batch], Batch]
 
 
 def drop_points(batch: Batch, share: float | Tensor) -> Batch:
     """Lose each reading independently."""
-    return _without(batch, torch.rand_like(batch.readings[-WINDOW:]) < share)
+    return _without(batch, torch.rand_like(batch.readings[-WINDOW_STEPS:]) < share)
 
 
 def drop_block(batch: Batch, length: int | Tensor) -> Batch:
     """Lose one run of steps for each window and sensor, starting anywhere that it fits."""
-    first = (torch.rand_like(batch.readings[:1]) * (WINDOW + 1 - length)).floor()
-    offset = torch.arange(WINDOW, device=first.device)[:, None, None] - first
+    first = (torch.rand_like(batch.readings[:1]) * (WINDOW_STEPS + 1 - length)).floor()
+    offset = torch.arange(WINDOW_STEPS, device=first.device)[:, None, None] - first
     return _without(batch, (offset >= 0) & (offset < length))
 
 
 def add_noise(batch: Batch, deviation: float | Tensor) -> Batch:
     """Add Gaussian noise, in standard scores."""
-    noise = torch.randn_like(batch.readings[-WINDOW:]) * deviation
+    noise = torch.randn_like(batch.readings[-WINDOW_STEPS:]) * deviation
     return batch.with_readings(batch.readings + _aligned(noise, batch), batch.observed)
 
 
@@ -40,4 +39,4 @@ def _without(batch: Batch, lost: Tensor) -> Batch:
 
 
 def _aligned(latest: Tensor, batch: Batch) -> Tensor:
-    return pad(latest, (0, 0, 0, 0, len(batch.readings) - WINDOW, 0))
+    return pad(latest, (0, 0, 0, 0, len(batch.readings) - WINDOW_STEPS, 0))

@@ -1,7 +1,8 @@
 """A run of forecasts as arrays, beside the baselines and what then happened."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ BASES = tuple(basis.name.lower() for basis in Basis)
 
 
 @dataclass(frozen=True)
-class Outlook:
+class ForecastBlock:
     """Values are in the model's unit, laid out (window, step, sensor) unless stated."""
 
     clock: Clock
@@ -44,6 +45,17 @@ class Outlook:
     reach: Floats  # (2, window, step, sensor): the interval's shape, before calibration
     group: Codes  # (window, sensor): which calibration applies
     calibration: Calibration
+
+    def first_steps(self, steps: int) -> Self:
+        return replace(
+            self,
+            forecast=self.forecast[:, :steps],
+            usual=self.usual[:, :steps],
+            truth=self.truth[:, :steps],
+            parts={name: values[:, :steps] for name, values in self.parts.items()},
+            reach=self.reach[:, :, :steps],
+            calibration=Calibration(self.calibration.quantiles[:, :steps]),
+        )
 
     def beside_baselines(self) -> dict[str, Floats]:
         return {"model": self.forecast, "persistence": self.persistence, "climatology": self.usual}

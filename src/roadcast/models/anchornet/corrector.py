@@ -9,7 +9,7 @@ from roadcast.models.anchornet.features import CALENDAR_FEATURES, Tokens
 from roadcast.models.anchornet.mixing import Mixer, Neighbourhood
 from roadcast.models.base import Setup
 from roadcast.models.layers import Dense, quick_dropout
-from roadcast.training.batch import Prediction
+from roadcast.windows.batch import Prediction
 
 OUTPUTS = [1, 1, 2, 2]  # for each step: the gate, an offset, moves along two directions, the reach
 

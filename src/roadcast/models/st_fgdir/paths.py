@@ -14,7 +14,7 @@ from roadcast.models.st_fgdir.config import StFgdirConfig
 from roadcast.models.st_fgdir.decoders import Decoder
 from roadcast.models.st_fgdir.encoder import GraphGru, normalised_graph
 from roadcast.models.st_fgdir.evidence import Assignment, Prototypes, Statistics, statistics
-from roadcast.training.batch import Batch
+from roadcast.windows.batch import Batch
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Encoding:
     future_times: Tensor  # (2, step, window)
 
 
-class Network(nn.Module):
+class Paths(nn.Module):
     def __init__(self, config: StFgdirConfig, setup: Setup) -> None:
         super().__init__()
         self.config, self.setup, width = config, setup, config.width

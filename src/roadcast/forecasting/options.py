@@ -1,20 +1,20 @@
 """What a fit is asked to do, checked before any work starts."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from roadcast.errors import RoadcastError
 from roadcast.health import Screening
 from roadcast.models.base import Track
 from roadcast.network import Network, describe_span
-from roadcast.scoring.splits import WINDOW
+from roadcast.network.spans import Span, steps_in
 from roadcast.training.loop import Run
+from roadcast.windows.batch import WINDOW_STEPS
 
+DEFAULT_HORIZON = 12  # steps
 LONGEST_HORIZON = 288
 VALIDATION_SHARE = 0.1
 MOST_VALIDATION_CELLS = 10_000_000
@@ -23,10 +23,10 @@ MOST_TRAINING_CELLS = 60_000_000
 
 
 @dataclass(frozen=True)
-class Plan:
+class FitOptions:
     model: str
     effort: str = "standard"
-    horizon: int = WINDOW
+    horizon: int = DEFAULT_HORIZON
     settings: Mapping[str, object] = field(default_factory=dict)
     track: Track = "open"
     screening: Screening = "health"
@@ -36,29 +36,18 @@ class Plan:
     resume: bool = False
 
 
-def horizon_in_steps(horizon: int | str, step: int) -> int:
+def horizon_in_steps(horizon: Span, step: int) -> int:
     """From a count of steps, or a length of time such as '60min'."""
-    text = str(horizon).strip().lower()
-    if text.isdecimal():
-        steps = float(text)
-    elif re.fullmatch(r"\d{1,6}(\.\d+)? ?(s|m|min|minutes?|h|hours?|days?)", text):
-        steps = pd.Timedelta(text).total_seconds() / step
-    else:
-        raise RoadcastError(
-            f"Cannot read the horizon {horizon!r}; give steps (12) or time (60min)."
-        )
-    if not steps.is_integer() or not 1 <= steps <= LONGEST_HORIZON:
-        raise RoadcastError(
-            f"A horizon of {horizon} is {steps:g} steps of {describe_span(step)}; "
-            f"give a whole number of steps from 1 to {LONGEST_HORIZON}."
-        )
-    return int(steps)
+    steps = steps_in(horizon, step, "horizon")
+    if steps > LONGEST_HORIZON:
+        raise RoadcastError(f"A horizon of {horizon} is over {LONGEST_HORIZON} steps; shorten it.")
+    return steps
 
 
 def validation_start(network: Network, horizon: int, continuing: bool) -> int:
     """The slot where the held-back tail begins. Slots with no reading at all do not count."""
     live = network.start + np.flatnonzero(np.fmax.reduce(network.readings, axis=1) > 0)
-    per_day, window = network.clock.slots_per_day, WINDOW + horizon
+    per_day, window = network.clock.slots_per_day, WINDOW_STEPS + horizon
     if len(live) < 3 * window or live[-1] - live[0] + 1 < 2 * per_day:
         which = " after the earlier model's own data" * continuing
         raise RoadcastError(

@@ -1,0 +1,75 @@
+"""The command that fits a model."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from roadcast.cli import options
+from roadcast.cli.options import Source, parse_settings, reads_data
+from roadcast.cli.printing import print_scores
+from roadcast.progress import logger
+
+if TYPE_CHECKING:
+    from roadcast.forecasting.forecaster import Forecaster
+
+
+@reads_data
+def fit(
+    source: Source,
+    output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The file to write.")],
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="anchornet, unless you name another.")
+    ] = None,
+    effort: options.Effort = "standard",
+    horizon: Annotated[
+        str | None, Option(metavar="12|60min", help="How far ahead; 12 steps by default.")
+    ] = None,
+    until: Annotated[
+        str | None, Option(metavar="TIME", help="Use no reading later than this.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", min=0, max=2**32)] = 0,
+    device: options.Device = None,
+    settings: options.Settings = None,
+    earlier: Annotated[
+        Path | None, Option("--from", metavar="MODEL", help="Continue from an earlier model.")
+    ] = None,
+    resume: Annotated[bool, Option("--resume", help="Finish a fit that was killed.")] = False,
+    keep_suspect: Annotated[
+        bool, Option("--keep-suspect", help="Use readings that look faulty too.")
+    ] = False,
+) -> None:
+    """Fit a model, and score it beside the baselines on a held-back tail."""
+    source.check_output(output)
+    from roadcast.forecasting.fit import fit
+    from roadcast.forecasting.model_file import load
+    from roadcast.training.devices import Processes
+
+    start_from = None if earlier is None else load(earlier)
+    network = source.read(like=start_from.network if start_from else None)
+    logger.info("Read %s.", network)
+    checkpoint = output.with_name(f"{output.name}.checkpoint")
+    forecaster = fit(
+        network,
+        model,
+        effort=effort,
+        horizon=horizon,
+        until=until,
+        seed=seed,
+        device=device,
+        settings=parse_settings(settings),
+        keep_suspect=keep_suspect,
+        start_from=start_from,
+        checkpoint=checkpoint,
+        resume=resume,
+    )
+    if Processes.launched().leads:
+        forecaster.save(output)
+        checkpoint.unlink(missing_ok=True)
+        logger.info("Fitted in %.0f s and saved to %s.", forecaster.record.seconds, output)
+        print_validation(forecaster)
+
+
+def print_validation(forecaster: "Forecaster") -> None:
+    title = f"Errors on the validation tail, {forecaster.network.measure.label}"
+    print_scores(title, forecaster.name, forecaster.record.validation)
