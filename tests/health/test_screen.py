@@ -1,10 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import roadcast
-from roadcast.health import FAULTS, Screen
+from roadcast.health import FAULTS, Fault, Screen
 from roadcast.network import Measure
 from support import edited, network_of, small_network
 
@@ -88,3 +89,49 @@ def test_inspection_tells_a_gap_in_the_feed_from_a_silent_detector():
     assert inspection.health["silent"].tolist() == [0, 9]
     assert inspection.suspects["status"].to_dict() == {"s1": "silent"}
     assert inspection.to_dict()["readings"] == 150
+
+
+@pytest.mark.parametrize("row", [0, 1, 7])
+@pytest.mark.parametrize("absurd", [65535, 9999, 48213])
+def test_an_absurd_reading_on_the_first_day_is_flagged_and_changes_nothing(row, absurd):
+    flow = edited(small_network(quantity="flow"), np.s_[200, 0], 12_000)
+    faults = judged(edited(flow, np.s_[row, 0], absurd), Measure())
+    assert faults[[row, 200], 0].tolist() == ["out-of-range"] * 2
+    assert np.array_equal(faults[row + 2 :], judged(flow, Measure())[row + 2 :])
+
+
+def test_a_height_that_slipped_through_on_one_day_does_not_widen_the_range():
+    counts = np.random.default_rng(0).poisson(50, 24 * 5)
+    counts[0] = counts[100] = 900
+    assert judged(network_of(counts))[[0, 100], 0].tolist() == ["ok", "out-of-range"]
+
+
+def holding_feed(days=14, sensors=20):
+    """Speeds that are only updated in slots when a vehicle passes."""
+    random = np.random.default_rng(0)
+    hour = np.arange(days * 288) / 12 % 24
+    traffic = np.where((hour > 7) & (hour < 20), 1.5, 0.15)[:, None] * np.ones(sensors)
+    spells = random.gamma(3, 1 / 3, (days * 24, sensors)).repeat(12, axis=0)
+    speeds = random.normal(50, 5, traffic.shape).round(1)
+    passed = pd.DataFrame(np.where(random.poisson(traffic * spells) > 0, speeds, np.nan))
+    return network_of(passed.ffill(), step=300, unit="km/h")
+
+
+def test_holding_the_last_value_is_a_habit_of_the_feed():
+    feed = holding_feed()
+    assert (feed.readings[1:] == feed.readings[:-1]).mean() > 0.5
+    assert (judged(feed) == "stuck").mean() < 0.005
+    assert roadcast.inspect(feed).suspects.empty
+
+
+def test_a_frozen_detector_is_still_found_in_such_a_feed():
+    assert judged(edited(holding_feed(), np.s_[-300:, 0], 47))[-1, 0] == "stuck"
+
+
+def test_a_screen_of_format_1_carries_on_with_its_range():
+    flow = small_network(quantity="flow")
+    screen = Screen.fresh(flow.clock, flow.measure, 5)
+    screen.judge(flow.readings, flow.start)
+    old = Screen.from_format_1(flow.clock, flow.measure, screen.habits[..., :6], screen.runs[:, :8])
+    quiet_then_usual = np.vstack([flow.readings[:96] / 20, flow.readings[96:]])
+    assert not (old.judge(quiet_then_usual, flow.stop) == Fault.RANGE).any()

@@ -1,7 +1,7 @@
 """Commands that only read data. They never import PyTorch."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -9,12 +9,15 @@ from roadcast.cli.options import Json, Source, reads_data
 from roadcast.cli.printing import plain, print_json, print_table
 from roadcast.progress import logger
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 LISTED = 15
 
 
 @reads_data
 def inspect(source: Source, json: Json = False) -> None:
-    """Show what was read, what was assumed, and which sensors look faulty."""
+    """Show what was read, what was assumed, and which sensors look faulty or changed."""
     from roadcast.health.inspection import inspect
     from roadcast.network import describe_span
 
@@ -46,12 +49,28 @@ def inspect(source: Source, json: Json = False) -> None:
     ]
     for label, text in lines:
         print(f"{label:<9} {plain(text)}")
-    suspects = inspection.suspects
+    _print_suspects(inspection.suspects)
+    return _print_level_changes(inspection.level_changes)
+
+
+def _print_suspects(suspects: "pd.DataFrame") -> None:
     if suspects.empty:
         return print("\nNo sensor looks faulty.")
-    title = f"{len(suspects)} sensors look faulty (steps under each fault; --json lists all)"
+    title = f"Sensors that look faulty: {len(suspects)} (steps under each fault; --json lists all)"
     worst = suspects.head(LISTED).reset_index()
     return print_table(title, list(worst.columns), worst.itertuples(index=False))
+
+
+def _print_level_changes(changes: "pd.DataFrame") -> None:
+    if changes.empty:
+        return
+    latest = changes.sort_values(["current", "since"], ascending=False).head(LISTED)
+    rows = [
+        (sensor, f"{since:%Y-%m-%d}", f"{ratio - 1:+,.0%}", "level-change" if current else "past")
+        for sensor, since, ratio, current in latest.itertuples(index=False)
+    ]
+    title = f"Changes of level: {len(changes)} (the latest first; --json lists all)"
+    print_table(title, ["sensor", "since", "size", "status"], rows)
 
 
 @reads_data

@@ -117,7 +117,7 @@ def _assemble(saved: dict[str, Any], arrays: Arrays, device: torch.device) -> Fo
     memory = Memory(
         Network(arrays["tail"], start, clock, sensors, measure, graph, read_with=read_with),
         Climatology(clock, inputs.levels, inputs.main, sums),
-        Screen(clock, measure, arrays["habits"], arrays["runs"]),
+        Screen.from_format_1(clock, measure, arrays["habits"], arrays["runs"]),
         arrays["last_seen"],
         saved["screening"],
         saved["learning"],

@@ -1,5 +1,6 @@
-"""Which readings to distrust, judged from each detector's own past."""
+"""Which readings to distrust, and which detectors have changed level."""
 
-from roadcast.health.screen import FAULTS, Fault, Faults, Screen, Screening, trusted
+from roadcast.health.faults import FAULTS, Fault, Faults
+from roadcast.health.screen import Screen, Screening, is_sound, trusted
 
-__all__ = ["FAULTS", "Fault", "Faults", "Screen", "Screening", "trusted"]
+__all__ = ["FAULTS", "Fault", "Faults", "Screen", "Screening", "is_sound", "trusted"]

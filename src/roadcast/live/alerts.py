@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from roadcast.forecasting.block import Basis, ForecastBlock
-from roadcast.health.screen import Fault
+from roadcast.health import Fault
 from roadcast.network import Clock
 
 LIKELY = 0.5  # the chance of congestion at some step that raises an alert

@@ -9,7 +9,7 @@ import pandas as pd
 
 from roadcast.errors import RoadcastError
 from roadcast.forecasting.block import Basis, ForecastBlock
-from roadcast.health.screen import FAULTS, Fault
+from roadcast.health import FAULTS, is_sound
 from roadcast.live.alerts import Alert
 from roadcast.network import Floats, Measure
 from roadcast.network.graph import Graph
@@ -48,7 +48,7 @@ class Snapshot:
     @property
     def watched(self) -> Mask:
         """By sensor: whether its forecast rests on recent readings."""
-        basis, sound = self.block.basis[0], self.block.health[0] == Fault.OK
+        basis, sound = self.block.basis[0], is_sound(self.block.health[0])
         watched: Mask = np.where(basis == Basis.NEW, sound, basis != Basis.USUAL)
         return watched
 
