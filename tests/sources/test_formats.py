@@ -140,6 +140,15 @@ def test_a_damaged_file_is_named(file, refusal, ending):
     assert f"broken.{ending}" in refusal(file("not what its ending says", f"broken.{ending}"))
 
 
+@pytest.mark.parametrize("ending", ["csv.gz", "zip"])
+def test_a_file_that_expands_hugely_is_refused(tmp_path, monkeypatch, refusal, ending):
+    monkeypatch.setattr("roadcast.sources.files.finding.HARMLESS_BYTES", 1 << 20)
+    pd.DataFrame({"time": "2024-03-01", "A": [0] * 200_000}).to_csv(
+        path := tmp_path / f"a.{ending}", index=False
+    )
+    assert "beyond the limit of 200 times its size" in refusal(path)
+
+
 def test_a_folder_joins_its_files(file, tmp_path):
     file(HEADER + "".join(ROWS.splitlines(True)[:2]), "a/one.csv")
     file("time\tSüd\n2024-03-01 09:00\t0.25\n", "b/two.tsv")

@@ -18,13 +18,29 @@ def series(values, start="2024-03-01", freq="5min", name="A", tz=None):
 
 @pytest.mark.parametrize(
     ("unit", "expected"),
-    [("veh", [NAN, 90, NAN, 60]), ("veh/h", [10, 30, 25, 20]), ("mph", [10, 30, 25, 30])],
+    [("veh", [NAN, 90, NAN, 60]), ("veh/h", [NAN, 30, 25, 20]), ("mph", [NAN, 30, 25, 30])],
 )
 def test_counts_add_up_and_rates_average(unit, expected):
     table = series([10, 20, 30, 40, 20, NAN, 30, 0, 30, 30], start="2024-03-01 00:10")
     network = read(table, step="15min", unit=unit)
     assert network.times[0] == pd.Timestamp("2024-03-01")
     assert_array_equal(network.readings[:, 0], expected)
+
+
+def test_a_day_s_rate_needs_more_than_its_night():
+    night, day = [100] * 12, [900] * 12
+    hours = [*night, *day, *night, *[NAN] * 12, NAN, *night[1:], *day]
+    readings = read(series(hours, freq="h"), step="1d", unit="veh/h").readings[:, 0]
+    assert_array_equal(readings, np.float32([500, NAN, (1100 + 10_800) / 23]))
+
+
+def test_utc_times_need_a_zone_to_follow_local_ones(refusal):
+    earlier = read(series([1] * 9, "2024-07-01"))
+    later = series([1, 2, 3], "2024-07-02 06:00", tz="UTC")
+    assert "--timezone" in refusal(later, like=earlier)
+    assert read(later, like=earlier, timezone="Europe/Berlin").times[0].hour == 8
+    local = later.assign(time=later["time"].dt.tz_convert("Europe/Berlin"))
+    assert read(local, like=earlier).times[0] == pd.Timestamp("2024-07-02 08:00")
 
 
 def test_a_day_s_count_has_all_its_25_hours():

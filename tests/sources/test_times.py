@@ -97,6 +97,13 @@ def test_a_stray_date_is_named(refusal, stray):
     assert f"row 18 is dated {stray}" in refusal(series(times))
 
 
+def test_a_late_date_is_named_before_it_fills_memory(refusal):
+    times = pd.date_range("2024-01-01", periods=9, freq="min").append(
+        pd.to_datetime(["2024-10-01"])
+    )
+    assert "row 10 is dated 2024-10-01" in refusal(pd.DataFrame(1.0, times, range(1000, 3000)))
+
+
 def test_two_surveys_a_year_apart_are_not_strays():
     weeks = [pd.date_range(f"{year}-03-01", periods=168, freq="h") for year in (2023, 2024)]
     assert np.isfinite(read(series(weeks[0].append(weeks[1]))).readings).sum() == 336

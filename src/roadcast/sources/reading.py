@@ -153,13 +153,13 @@ def _read(bundle: Bundle, options: ReadOptions, like: Network | None) -> Network
         parts = [replace(part, ids=bundle.ids) for part in parts]
     lone_id = precedent.ids[0] if len(precedent.ids) == 1 else None
     parts = name_lone_sensors(parts, lone_id, notes)
-    refuse_stray_dates(parts)
 
     read_with: dict[str, Any] = {
         name: text for part in parts for name, text in part.learned.items()
     }
     read_with |= options.worth_remembering
     clock = _clock(parts, options, like, notes)
+    refuse_stray_dates(parts, clock.step)
     is_travel_time = parts[0].measure.quantity == "travel-time"
     wants_speed = is_travel_time and (stated.quantity or precedent.quantity) == "speed"
     if not wants_speed:
@@ -233,8 +233,6 @@ def _clock(
         options.timezone or like.clock.timezone,
         options.holidays or like.clock.holidays,
     )
-    if clock.timezone is None and not np.isnan(stamps.offset).all():
-        notes.append("Read times as a wall clock, without their UTC offsets, as at fitting.")
     is_alike = (clock.step, clock.timezone) == (like.clock.step, like.clock.timezone)
     return replace(clock, phase=like.clock.phase if is_alike else phase_of(stamps, clock))
 

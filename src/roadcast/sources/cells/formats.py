@@ -37,6 +37,7 @@ def tables_in(source: File | Frame, options: ReadOptions) -> list[Table]:
     if not isinstance(source, File):
         return [Table.holding("The table", _arrow(source))]
     try:
+        source.check_expansion()
         if source.ending in WORKBOOKS:
             return list(_sheets(source))
         cells = _typed_cells(source, options)

@@ -14,11 +14,15 @@ from roadcast.errors import RoadcastError
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+ZIPPED = {".xlsx", ".xlsm", ".xlsb", ".ods", ".npz"}
 PARQUET = {".parquet", ".pq"}
 JSON_LINES = {".jsonl", ".ndjson"}
 HDF5 = {".h5", ".hdf5", ".hdf"}
 TEXT = {".csv", ".tsv", ".txt", ".tab", ".dat"}
 TABLE_ENDINGS = WORKBOOKS | PARQUET | JSON_LINES | HDF5 | TEXT | {".json", ".npz", ".zip"}
+# Agencies' tables shrink up to about 100 times. A file is refused past both of these.
+MOST_EXPANSION = 200
+HARMLESS_BYTES = 256 << 20
 _PROSE = re.compile(r"(readme|licen[cs]e|contents|source|notes?)\b", re.IGNORECASE)
 
 
@@ -56,6 +60,23 @@ class File:
             return pa.input_stream(self.path, compression)
         with zipfile.ZipFile(self.path) as archive:
             return pa.input_stream(pa.py_buffer(archive.read(self.member)), compression)
+
+    def check_expansion(self) -> None:
+        """Refuse a file that expands hugely, before any of it is held in memory."""
+        packed, unpacked = self.path.stat().st_size, 0
+        if self.member or self.ending in ZIPPED:
+            with zipfile.ZipFile(self.path) as archive:
+                unpacked = sum(member.file_size for member in archive.infolist())
+        limit = max(MOST_EXPANSION * packed, HARMLESS_BYTES)
+        if unpacked <= limit and PurePath(self.name).suffix.lower() in COMPRESSIONS:
+            with self.stream() as stream:
+                while unpacked <= limit and (block := stream.read_buffer(1 << 20)):
+                    unpacked += len(block)
+        if unpacked > limit:
+            raise RoadcastError(
+                f"{self.path} expands to over {limit >> 20:,} MiB, beyond the limit of "
+                f"{MOST_EXPANSION} times its size; if it is sound, unpack it and read that."
+            )
 
 
 def files_at(location: Location, notes: list[str]) -> list[File]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from roadcast.errors import RoadcastError
 from roadcast.network import Clock, Floats, Network, describe_span, in_sensor_order
 from roadcast.network.clock import DAY, Integers
-from roadcast.sources.grid.slots import Placement, place
+from roadcast.sources.grid.slots import Placement, in_second_hour, place
 from roadcast.sources.layout.observations import Observations
 from roadcast.sources.wording import counted
 
@@ -19,6 +19,7 @@ MOST_SLOTS = 20_000_000
 MOST_CONFLICTS = 0.2  # of all readings
 CELLS_AT_ONCE = 1 << 20
 LONG_SILENCE = 300 * DAY
+MOST_EMPTY_CELLS = 50_000_000  # that a stray date may add to the grid
 IMPOSSIBLE_SILENCE = 15 * 365 * DAY
 
 Cells = tuple[Integers, Floats]  # positions in the flattened grid, and their values
@@ -56,12 +57,7 @@ class _Placed:
             ends = self.part.stamps.wall[self.part.time[[0, -1], 0]]
             order = slice(None, None, -1 if ends[0] > ends[1] else 1)
             earlier, later, values = earlier[order], later[order], values[order]
-            # Only the order of rows tells the two apart. If none differ they are mere repeats.
-            by_cell = pd.Series(values).groupby(earlier)
-            differs = values != by_cell.transform("first").to_numpy()
-            is_second = differs | ((by_cell.cumcount() == 1).to_numpy() & differs.any())
-            is_second &= differs | (by_cell.transform("nunique").to_numpy() == 1)
-            yield np.where(is_second, later, earlier), values
+            yield np.where(in_second_hour(earlier, values), later, earlier), values
 
 
 def assemble(parts: Sequence[Observations], clock: Clock, notes: list[str]) -> Network:
@@ -107,13 +103,14 @@ def assemble(parts: Sequence[Observations], clock: Clock, notes: list[str]) -> N
     return Network(readings, start, clock, pd.DataFrame(index=ids))
 
 
-def refuse_stray_dates(parts: Sequence[Observations]) -> None:
+def refuse_stray_dates(parts: Sequence[Observations], step: int) -> None:
     """Name a date that lies far from all the others, before it can stretch the grid."""
     days, counts = np.unique(
         np.concatenate([part.stamps.wall // DAY for part in parts]), return_counts=True
     )
     silences = np.diff(days, prepend=days[0]) * DAY
-    spell = np.cumsum(silences > LONG_SILENCE)
+    sensors = len({sensor for part in parts for sensor in part.ids})
+    spell = np.cumsum(silences > np.clip(MOST_EMPTY_CELLS * step / sensors, 2 * DAY, LONG_SILENCE))
     sizes = np.bincount(spell, counts)
     is_slight = (np.bincount(spell) == 1) | (sizes < 0.01 * sizes.sum())
     era = np.cumsum(silences > IMPOSSIBLE_SILENCE)
@@ -165,7 +162,7 @@ def _note_placement(
 ) -> None:
     if any(p.at_last_minute for p in placements) or any(part.marks_ends for part in parts):
         notes.append("Times mark the end of each interval, and were moved to its start.")
-    if off_grid := sum(int(p.is_off_grid.sum()) for p in placements):
+    if off_grid := sum(np.count_nonzero(p.into_slot) for p in placements if not p.at_last_minute):
         notes.append(f"Moved {counted(off_grid, 'time')} between steps to the start of a step.")
     if twice := sum(int((p.slots != p.later).sum()) for p in placements):
         notes.append(

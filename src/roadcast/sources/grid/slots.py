@@ -11,12 +11,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from roadcast.errors import RoadcastError
-from roadcast.network import Clock
+from roadcast.network import Clock, Floats
 from roadcast.network.choices import DateOrder, StampSide
 from roadcast.network.clock import DAY, HOUR, Integers
 from roadcast.sources.cells.labels import Labels
 from roadcast.sources.cells.stamps import Stamps, parse_stamps
-from roadcast.sources.options import ReadOptions
 
 USUAL_STEPS = np.array([10, 15, 20, 30, 60, 120, 180, 300, 360, 600, 900, 1200, 1800, HOUR, DAY])
 JITTER = 0.1  # of a step
@@ -33,8 +32,23 @@ class Placement:
     slots: Integers
     later: Integers  # differs from `slots` at a local time that happened twice
     never_happened: NDArray[np.bool_]  # a skipped local time, placed an hour on
-    is_off_grid: NDArray[np.bool_]
+    into_slot: Integers  # the seconds between the slot's start and the stamp, before any shift
     at_last_minute: bool
+
+
+def placement_of(
+    times: Iterable[str | datetime | None],
+    clock: Clock,
+    *,
+    date_order: DateOrder | None = None,
+    stamps: StampSide | None = None,
+) -> Placement:
+    """Where each time falls, as it would if read from a file. An error names the first bad row."""
+    texts = ["" if time is None else str(time) for time in times]
+    labels = Labels.of(pa.chunked_array([texts], pa.string()))
+    parsed = parse_stamps(labels, lambda position: f"Row {position + 1}", date_order)
+    by_row = Stamps(parsed.wall[labels.codes], parsed.offset[labels.codes])
+    return place(by_row, clock, stamps == "end")
 
 
 def slots_of(
@@ -44,30 +58,41 @@ def slots_of(
     date_order: DateOrder | None = None,
     stamps: StampSide | None = None,
 ) -> Integers:
-    """The slot of each time, as it would be read from a file. An error names the first bad row."""
-    options = ReadOptions(date_order=date_order, stamps=stamps)
-    texts = ["" if time is None else str(time) for time in times]
-    if not texts:
+    """The slot of each time. `placement_of` says more."""
+    if not (times := list(times)):
         return np.empty(0, np.int64)
-    labels = Labels.of(pa.chunked_array([texts]))
-    parsed = parse_stamps(labels, lambda position: f"Row {position + 1}", options.date_order)
-    return place(parsed, clock, options.stamps == "end").slots[labels.codes]
+    return placement_of(times, clock, date_order=date_order, stamps=stamps).slots
 
 
-def place(stamps: Stamps, clock: Clock, marks_ends: bool) -> Placement:
-    """A stamp belongs to the slot that it falls in, unless it is just early for the next."""
+def place(stamps: Stamps, clock: Clock, marks_ends: bool, exactly: bool = False) -> Placement:
+    """A stamp belongs to the slot that it falls in, unless it is just early for the next.
+
+    The moment at which a vehicle passed is placed `exactly`, with no such allowance.
+    """
+    if clock.timezone is None and set(np.unique(stamps.offset[~np.isnan(stamps.offset)])) == {0}:
+        raise RoadcastError(
+            "The times are in UTC, but the model was fitted on local times with no time zone; "
+            "give the road's zone, as in --timezone Europe/Berlin, or write local times."
+        )
     seconds, later, never_happened = _on_clock(stamps, clock)
     into_slot = (seconds - clock.phase) % clock.step
     at_last_minute = _at_last_minute(into_slot, clock.step)
-    slack = 0 if at_last_minute else int(min(JITTER * clock.step, 60))
+    slack = 0 if at_last_minute or exactly else int(min(JITTER * clock.step, 60))
     shift = slack - clock.phase - (clock.step if marks_ends and not at_last_minute else 0)
-    return Placement(
-        (seconds + shift) // clock.step,
-        (later + shift) // clock.step,
-        never_happened,
-        (into_slot != 0) & (not at_last_minute),
-        at_last_minute,
-    )
+    first, second = (seconds + shift) // clock.step, (later + shift) // clock.step
+    return Placement(first, second, never_happened, into_slot, at_last_minute)
+
+
+def in_second_hour(cells: Integers, values: Floats) -> NDArray[np.bool_]:
+    """Which readings in an hour that happened twice belong to its second occurrence.
+
+    `cells` numbers each pair of sensor and local time, and the rows go forward in time. Only
+    their order tells the two hours apart, and if no values differ they are mere repeats.
+    """
+    by_cell = pd.Series(values).groupby(cells)
+    differs = values != by_cell.transform("first").to_numpy()
+    is_equal_second = ((by_cell.cumcount() == 1) & (by_cell.transform("nunique") == 1)).to_numpy()
+    return np.asarray(differs | (is_equal_second & differs.any()))
 
 
 def phase_of(stamps: Stamps, clock: Clock) -> int:

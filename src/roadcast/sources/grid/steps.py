@@ -15,6 +15,8 @@ from roadcast.sources.wording import listing
 SENSORS_SAMPLED = 32
 FEWEST_TELLING_TIMES = 3
 FEWEST_TELLING_READINGS = 20
+# The share of a bin that a mean needs. Traffic changes less within an hour than over a day.
+ENOUGH_OF_AN_HOUR, ENOUGH_OF_LONGER = 0.5, 0.9
 
 
 def recorded_step(parts: Sequence[Observations], expected: int | None) -> int:
@@ -65,7 +67,7 @@ def check_even_steps(network: Network, notes: list[str]) -> None:
 
 
 def aggregate(network: Network, step: int, measure: Measure, notes: list[str]) -> Network:
-    """Add up counts and average everything else. A count with a part missing is missing."""
+    """Add up counts and average everything else. A bin with too little in it is missing."""
     fine = network.clock
     if step % fine.step:
         raise RoadcastError(
@@ -87,23 +89,24 @@ def aggregate(network: Network, step: int, measure: Measure, notes: list[str]) -
 
     readings = np.empty((len(expected), len(network.ids)), np.float32)
     bounds = np.searchsorted(np.sort(own), np.arange(start, own.max() + 2))
-    rows, partial = np.argsort(own, kind="stable"), 0
+    is_count = measure.unit == "veh"
+    enough = 1 if is_count else ENOUGH_OF_AN_HOUR if step <= HOUR else ENOUGH_OF_LONGER
+    rows, thin = np.argsort(own, kind="stable"), 0
     for row, should_hold in enumerate(expected):
         values = network.readings[rows[bounds[row] : bounds[row + 1]]]
         held = (~np.isnan(values)).sum(axis=0)
         total = np.nansum(values, axis=0, dtype=np.float64)
-        partial += int(((held > 0) & (held < should_hold)).sum())
-        if measure.unit == "veh":
-            readings[row] = np.where((held == should_hold) & (held > 0), total, np.nan)
-        else:  # zero is never a real speed, so it must not drag a mean down
-            counted = (values > 0).sum(axis=0) if measure.quantity == "speed" else held
-            readings[row] = np.where(held > 0, total / np.maximum(counted, 1), np.nan)
+        if not is_count:  # zero is never a real speed, so it must not drag a mean down
+            total /= np.maximum(
+                (values > 0).sum(axis=0) if measure.quantity == "speed" else held, 1
+            )
+        is_enough = held >= max(enough * should_hold, 1)
+        readings[row] = np.where(is_enough, total, np.nan)
+        thin += int(np.count_nonzero(held[~is_enough]))
 
-    how, fate = (
-        ("Added up", "are missing") if measure.unit == "veh" else ("Averaged", "use the rest")
-    )
+    how = "Added up" if is_count else "Averaged"
     note = f"{how} readings from {describe_span(fine.step)} to {describe_span(step)}"
-    notes.append(f"{note}; {partial:,} that lack a part {fate}." if partial else f"{note}.")
+    notes.append(f"{note}; {thin:,} with too few parts are missing." if thin else f"{note}.")
     return replace(network, readings=readings, start=start, clock=clock)
 
 
