@@ -26,7 +26,7 @@ def test_scores_equal_those_worked_from_the_forecast_table(fitted, freeway):
 
 
 def test_nothing_newer_is_said_so(fitted, freeway):
-    with pytest.raises(RoadcastError, match=r"nothing after 2024-01-16 23:45.*fit --until.*bench"):
+    with pytest.raises(RoadcastError, match=r"nothing after 2024-01-16 23:45.*fit\(until=.*bench"):
         roadcast.evaluate(fitted, freeway.until("2024-01-16 23:45"))
 
 

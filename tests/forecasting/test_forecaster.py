@@ -57,7 +57,7 @@ def test_a_sensor_installed_after_the_fit_is_new(tmp_path):
 
 
 def test_a_feed_frozen_throughout_the_validation_tail_is_refused():
-    with pytest.raises(RoadcastError, match=r"No trusted reading lies after .* --until"):
+    with pytest.raises(RoadcastError, match=r"No trusted reading lies after .* until="):
         roadcast.fit(edited(small_network(), np.s_[-100:], 88), "persistence")
 
 

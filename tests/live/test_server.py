@@ -121,7 +121,7 @@ def test_a_refused_post_changes_nothing(server, headers, value, status):
 def test_only_loopback_is_offered_without_a_token(server):
     with pytest.raises(RoadcastError, match="ROADCAST_TOKEN"):
         listen("0.0.0.0", 0, token="")
-    with pytest.raises(RoadcastError, match="another --host or --port"):
+    with pytest.raises(RoadcastError, match="another host= or port="):
         listen("127.0.0.1", server.base_url.port, token=None)
 
 

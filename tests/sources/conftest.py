@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from roadcast.errors import RoadcastError
+from roadcast.errors import RoadcastError, naming_flags
 from roadcast.sources import read
 
 
@@ -28,6 +28,7 @@ def refusal():
         with pytest.raises(RoadcastError) as caught:
             read(data, **options)
         assert "\n" not in str(caught.value)
-        return str(caught.value)
+        with naming_flags():
+            return str(caught.value)
 
     return message

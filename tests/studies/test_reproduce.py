@@ -77,5 +77,5 @@ def test_the_command_prints_tables_and_writes_the_page(runs, tmp_path, monkeypat
 
 def test_without_any_benchmark_the_remedy_is_named(monkeypatch):
     monkeypatch.delenv("ROADCAST_DATA", raising=False)
-    with pytest.raises(RoadcastError, match="--data"):
+    with pytest.raises(RoadcastError, match="data="):
         reproduce("memd")

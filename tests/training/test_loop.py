@@ -50,7 +50,9 @@ def test_budget_and_time_limit():
 
 
 def test_a_loss_that_is_not_finite_stops_the_fit_with_a_diagnosis():
-    with pytest.raises(RoadcastError, match=r"loss became nan by step 4 of 20 in 'drift'.*--set"):
+    with pytest.raises(
+        RoadcastError, match=r"loss became nan by step 4 of 20 in 'drift'.*settings="
+    ):
         run(lambda model: (0.25 - model.first).sqrt())
 
 

@@ -1,5 +1,6 @@
 """The command line: arguments and printing only. Commands import what they need when run."""
 
+import io
 import logging
 import os
 import sys
@@ -9,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from roadcast.cli import comparing, data, demo, evaluating, fitting, forecasting, serving, studying
-from roadcast.errors import RoadcastError
+from roadcast.errors import RoadcastError, naming_flags
 from roadcast.progress import logger
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -43,7 +44,10 @@ def _roadcast(
         print(context.get_help())
 
 
+@naming_flags()
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # an id may be outside its encoding
     logger.handlers = [logging.StreamHandler()]
     logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
     try:

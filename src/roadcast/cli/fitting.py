@@ -8,6 +8,7 @@ from typer import Option
 from roadcast.cli import options
 from roadcast.cli.options import Source, parse_settings, reads_data
 from roadcast.cli.printing import print_scores
+from roadcast.files import check_model_path
 from roadcast.progress import logger
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ def fit(
 ) -> None:
     """Fit a model, and score it beside the baselines on a held-back tail."""
     source.check_output(output)
+    check_model_path(output)
     from roadcast.forecasting.fit import fit
     from roadcast.forecasting.model_file import load
     from roadcast.training.devices import Processes

@@ -1,5 +1,6 @@
 """The command that forecasts."""
 
+import io
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -44,4 +45,6 @@ def forecast(
     )
     places = network.sensors.combine_first(forecaster.network.sensors)
     tables = (block.to_frame(level, parts) for block in blocks)
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")  # as in a file, so that every id survives
     write_table(tables, output or sys.stdout, coordinates=places)

@@ -17,7 +17,7 @@ from scipy.sparse import csr_array
 
 from roadcast.anchors.climatology import Climatology
 from roadcast.errors import RoadcastError
-from roadcast.files import replacing
+from roadcast.files import check_model_path, replacing
 from roadcast.forecasting.forecaster import FitRecord, Forecaster
 from roadcast.forecasting.intervals import Calibration
 from roadcast.forecasting.memory import Memory
@@ -35,6 +35,7 @@ Arrays = dict[str, NDArray[Any]]
 
 
 def save(forecaster: Forecaster, path: Path) -> None:
+    check_model_path(path)
     model, memory, network = forecaster.model, forecaster.memory, forecaster.network
     arrays: Arrays = {
         "tail": network.readings,

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from roadcast.errors import RoadcastError
+from roadcast.network.regions import holidays_in
 
 DAY = 86_400
 HOUR = 3_600
@@ -60,7 +60,7 @@ class Clock:
                     f"Unknown time zone {self.timezone!r}; use a name such as Europe/Berlin."
                 ) from None
         if self.holidays is not None:
-            _holidays_in(self.holidays, 2000)
+            holidays_in(self.holidays, 2000)
 
     @property
     def slots_per_day(self) -> int:
@@ -124,7 +124,7 @@ class Clock:
         if self.holidays is None:
             return np.zeros(len(days), bool)
         years = np.unique(days.astype("M8[D]").astype("M8[Y]").astype(int)) + 1970
-        return np.isin(days, [d for year in years for d in _holidays_in(self.holidays, int(year))])
+        return np.isin(days, [d for year in years for d in holidays_in(self.holidays, int(year))])
 
     def _localize(self, times: pd.DatetimeIndex) -> pd.DatetimeIndex:
         first_occurrence = np.ones(len(times), bool)
@@ -146,17 +146,3 @@ def _iso(text: str) -> datetime:
 
 def _seconds(times: pd.DatetimeIndex) -> Integers:
     return times.to_numpy("M8[s]").astype(np.int64)
-
-
-@cache
-def _holidays_in(region: str, year: int) -> tuple[int, ...]:
-    import holidays  # slow to import, and most networks name no region
-
-    country, _, subdivision = region.upper().partition("-")
-    try:
-        dates = holidays.country_holidays(country, subdiv=subdivision or None, years=year)
-    except NotImplementedError:
-        raise RoadcastError(
-            f"Unknown holiday region {region!r}; use an ISO 3166 code such as US, US-CA or DE-BE."
-        ) from None
-    return tuple(np.array(list(dates), "M8[D]").astype(int).tolist())

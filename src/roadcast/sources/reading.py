@@ -14,6 +14,7 @@ from roadcast.datasets.benchmarks import STEP, Benchmark, benchmark_in
 from roadcast.errors import RoadcastError
 from roadcast.network import Clock, Measure, Network, Quantity, ReadChoices
 from roadcast.network.choices import DateOrder, DecimalMark, LayoutName, StampSide
+from roadcast.network.regions import check_region
 from roadcast.sources.cells.formats import tables_in
 from roadcast.sources.cells.table import Table
 from roadcast.sources.files.bundle import Bundle, Data
@@ -220,6 +221,8 @@ def _clock(
     parts: Sequence[Observations], options: ReadOptions, like: Network | None, notes: list[str]
 ) -> Clock:
     """The clock on which the data was recorded."""
+    if options.holidays and (like is None or options.holidays != like.clock.holidays):
+        check_region(options.holidays)
     stamps = pooled([part.stamps for part in parts])
     if like is None:
         zone = options.timezone or parts[0].zone or zone_of(stamps, notes)

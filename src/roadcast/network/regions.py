@@ -1,0 +1,56 @@
+"""The public holidays of a country or region, named as in ISO 3166."""
+
+from collections import Counter
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from roadcast.errors import RoadcastError
+
+if TYPE_CHECKING:
+    from holidays import HolidayBase
+
+_TYPICAL_YEAR = 2024
+
+
+@cache
+def holidays_in(region: str, year: int) -> tuple[int, ...]:
+    """The holidays of one year, in days since 1970-01-01."""
+    return tuple(np.array(list(_calendar(region, year)), "M8[D]").astype(int).tolist())
+
+
+def check_region(region: str) -> None:
+    """Refuse a country whose national list lacks holidays that most of its regions keep."""
+    if "-" in region:
+        return
+    national = _calendar(region, _TYPICAL_YEAR)
+    regions = [f"{national.country}-{code}" for code in national.subdivisions]
+    kept = Counter(day for each in regions for day in _calendar(each, _TYPICAL_YEAR))
+    lacking = [
+        day
+        for day, count in kept.items()
+        if count > len(regions) / 2 and day.weekday() < 5 and day not in national
+    ]
+    if len(lacking) > 1:
+        raise RoadcastError(
+            f"Many holidays in {region} are set by region; give --holidays one of "
+            f"{', '.join(regions)}."
+        )
+
+
+def _calendar(region: str, year: int) -> "HolidayBase":
+    import holidays  # slow to import, and most networks name no region
+
+    country, _, part = region.partition("-")
+    try:
+        national = holidays.country_holidays(country.upper(), years=year)
+        if not part:
+            return national
+        names = (*national.subdivisions_aliases, *national.subdivisions)
+        spelled = {name.casefold(): name for name in names}.get(part.casefold(), part.upper())
+        return holidays.country_holidays(country.upper(), subdiv=spelled, years=year)
+    except NotImplementedError:
+        raise RoadcastError(
+            f"Unknown holiday region {region!r}; use an ISO 3166 code such as US, US-CA or DE-BE."
+        ) from None
