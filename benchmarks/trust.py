@@ -13,18 +13,16 @@ from functools import partial
 import numpy as np
 
 import roadcast
-from roadcast.evaluation.backtest import Evaluation, observe
 from roadcast.evaluation.robustness import robustness
+from roadcast.evaluation.scores import Evaluation
 from roadcast.scoring.metrics import Errors
 
 SAMPLED_ISSUES = 100
 
 
 def coverage(protocol, model):
-    issues = protocol.split.test
-    evaluation = Evaluation(model, protocol.network, issues, 80)
-    observe(protocol.forecast_blocks(model), len(issues), [evaluation.add])
-    by_step = evaluation.intervals["coverage"].by_step
+    evaluation = Evaluation.of(protocol.backtest(model))
+    by_step = evaluation.intervals["model"]["coverage"].by_step
     print(f"80% intervals cover {min(by_step):.1%} to {max(by_step):.1%} by step")
     for state, share in evaluation.coverage_where.items():
         print(f"  {state}: {share.value:.1%} of {share.cells:,} cells")

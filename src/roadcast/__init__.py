@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from roadcast.anchors.memd import modes as modes
     from roadcast.datasets.simulator import simulate as simulate
     from roadcast.errors import RoadcastError as RoadcastError
-    from roadcast.evaluation.backtest import evaluate as evaluate
     from roadcast.evaluation.benchmark import benchmark as benchmark
+    from roadcast.evaluation.evaluate import evaluate as evaluate
     from roadcast.forecasting.fit import fit as fit
     from roadcast.forecasting.forecaster import Forecaster as Forecaster
     from roadcast.forecasting.model_file import load as load
@@ -32,7 +32,7 @@ _HOMES = {
     "RoadcastError": "errors",
     "benchmark": "evaluation.benchmark",
     "decompose": "anchors.memd",
-    "evaluate": "evaluation.backtest",
+    "evaluate": "evaluation.evaluate",
     "fit": "forecasting.fit",
     "inspect": "health.inspection",
     "load": "forecasting.model_file",

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import subprocess
 import sys
 
@@ -58,13 +59,15 @@ def test_evaluate(run, fitted, freeway):
     found = json.loads(run("evaluate city.roadcast speeds.csv --json").out)
     assert found["mae"] == pytest.approx(roadcast.evaluate(fitted, freeway).errors["model"].mae)
     printed = run("evaluate city.roadcast speeds.csv --robustness --since 2024-01-19").out
-    assert all(part in printed for part in ("MAE by step", "significant", "noise"))
+    assert all(part in printed for part in ("MAE by step", "noise"))
+    assert re.search("anchornet is better than the last reading: .* gap is significant", printed)
 
 
 def test_benchmark(run):
     (listed,) = json.loads(run("benchmark speeds.csv --models persistence --json").out)
     assert {"model", "seed", "mae", "rmse", "mape", "cells", "fit_seconds"} <= listed.keys()
-    assert "significant" in run("benchmark speeds.csv --models persistence").out
+    printed = run("benchmark speeds.csv --models persistence").out
+    assert re.search(r"\n *persistence .* \+[\d.]+, significant", printed)
 
 
 def test_inspect_and_convert(run, freeway):

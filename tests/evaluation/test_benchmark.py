@@ -1,13 +1,16 @@
 import json
+import re
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import roadcast
-from roadcast.evaluation import runs
+from roadcast.evaluation import fingerprint, runs
+from roadcast.evaluation.protocol import Protocol
 from roadcast.writing import write_table
-from support import edited, small_network, torchrun
+from support import edited, network_of, small_network, torchrun
 
 NETWORK = edited(small_network(days=14, quantity="flow"), np.s_[-30, 0], 0)
 WINDOWS = len(NETWORK) - 23
@@ -72,7 +75,7 @@ def test_two_processes_share_a_grid(tmp_path):
     assert [run["mae"] for run in json.loads(finished.stdout)] == pytest.approx(
         [run["mae"] for run in alone.to_list()]
     )
-    assert finished.stderr.count("Fitting") == 2  # the leader's half of four runs
+    assert finished.stderr.count("Fitting") == 2  # the leader's half of the four fits
 
 
 def test_an_interrupted_grid_resumes_and_changed_data_is_run_again(tmp_path, monkeypatch):
@@ -91,3 +94,44 @@ def test_an_interrupted_grid_resumes_and_changed_data_is_run_again(tmp_path, mon
     assert fits == ["persistence", "climatology", "climatology"]
     roadcast.benchmark(edited(NETWORK, np.s_[5, 0], 1), "persistence", runs=tmp_path)
     assert len(fits) == 5
+
+
+@pytest.mark.parametrize("changed", ["models/baselines.py", "models/shipped.safetensors"])
+def test_a_kept_run_does_not_outlive_its_code_or_weights(changed, tmp_path, monkeypatch):
+    def key_of(package):
+        monkeypatch.setattr(fingerprint, "PACKAGE", package)
+        return runs.Trial(Protocol(NETWORK, (70, 10, 20)), "persistence").key
+
+    same, other = (
+        shutil.copytree(fingerprint.PACKAGE, tmp_path / name, ignore=lambda *_: ["__pycache__"])
+        for name in ("same", "other")
+    )
+    (same / "cli/printing.py").write_text("")
+    with (other / changed).open("a") as file:
+        file.write("#")
+    assert key_of(fingerprint.PACKAGE) == key_of(same) != key_of(other)
+
+
+def test_a_publisher_s_copies_are_found_and_chance_repeats_are_not():
+    counts = np.random.default_rng(0).poisson(200, (24 * 30, 3)).astype(float)
+    counts[-40:-20, 1] = counts[-40 - 168 : -20 - 168, 1]
+    counts[300:360, 2] = counts[300 - 168 : 360 - 168, 2]
+    board = roadcast.benchmark(network_of(counts), "last_week", horizon=1)
+    (run,) = board.to_list()
+    assert run["copied_cells"] == 20
+    assert run["mae_measured"] == pytest.approx(run["mae"] * run["cells"] / (run["cells"] - 20))
+    assert "measured MAE" in repr(board)
+
+    quiet_lanes = network_of(np.random.default_rng(0).integers(1, 3, (24 * 30, 3)))
+    assert not Protocol(quiet_lanes, (70, 10, 20)).copies.any()
+
+
+def test_the_leaderboard_names_the_winner_and_counts_what_it_left_out():
+    board = roadcast.benchmark(NETWORK, "persistence")
+    winner, runner_up, _ = board.to_frame()["model"]
+    assert winner != "persistence"
+    assert re.match(f"{winner} is (not clearly )?better than {runner_up}", board.verdict())
+    left_out = board.to_list()[0]["left_out"]
+    assert left_out["total"] == np.isnan(truth()).sum()
+    assert left_out["distrusted_by_fault"]["zero"] >= 12
+    assert f"left out {left_out['total']:,}" in repr(board)

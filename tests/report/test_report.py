@@ -6,6 +6,8 @@ import pytest
 import roadcast
 from browser import AWKWARD_ID, visiting
 from roadcast.cli import main
+from roadcast.evaluation.evaluate import open_entries, plan_backtest
+from roadcast.evaluation.scores import Evaluation
 from roadcast.progress import logger
 from roadcast.report import details
 from roadcast.report.verdict import verdict
@@ -35,14 +37,14 @@ def test_the_report_works_offline_and_its_picker_shows_each_forecast(fitted, fre
 
 def test_details_add_up_to_the_scores_and_keep_the_worst_sensors(fitted, freeway, monkeypatch):
     monkeypatch.setattr("roadcast.forecasting.predict.TOKENS_PER_BLOCK", 1000)
-    issues = range(fitted.record.stop - 1, freeway.stop - 1)
-    gathered = details.Details(freeway.sensors.index, freeway.clock, issues, 80)
+    backtest = plan_backtest(open_entries(fitted), freeway)
+    gathered = details.Details(backtest)
     blocks = []
-    evaluation = roadcast.evaluate(fitted, freeway, observers=[gathered, blocks.append])
-    errors = np.concatenate([np.abs(each.forecast - each.truth) for each in blocks])
+    evaluation = Evaluation.of(backtest, [gathered, blocks.append])
+    errors = np.concatenate([np.abs(each.subject.values - each.targets.values) for each in blocks])
     by_sensor = gathered.by_sensor["model"]
     assert by_sensor.to_numpy() == pytest.approx(np.nanmean(errors, axis=(0, 1)), rel=1e-3)
-    assert gathered.coverage[80].value == evaluation.intervals["coverage"].value
+    assert gathered.coverage[80].value == evaluation.intervals["model"]["coverage"].value
     assert len(gathered.some_sensors(8)) <= 8
     assert set(by_sensor.nlargest(2).index) <= set(gathered.some_sensors(8))
 

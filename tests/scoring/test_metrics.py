@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from roadcast import RoadcastError
-from roadcast.scoring.metrics import Errors
+from roadcast.scoring.means import Mean, geh_under_5, pinball
+from roadcast.scoring.metrics import Errors, RunningErrors, mape_floor
 from roadcast.scoring.onsets import Onsets
 from roadcast.scoring.regimes import Regimes
-from roadcast.scoring.shares import Mean, geh_under_5, pinball
 from roadcast.scoring.splits import Split, parse_shares
 
 
@@ -70,6 +70,28 @@ def test_regime_thresholds_are_quartiles():
 
 def test_onsets_by_hand():
     congested, warned = np.zeros((2, 30, 1), bool)
-    congested[[10, 11, 12, 22, 23]] = True
-    warned[[2, 8, 9, 10]] = True  # a false alarm, two warnings, and one made during the jam
-    assert Onsets.of(congested, warned, horizon=3) == Onsets(2, 3, pytest.approx(2 / 3), 0.5, 2)
+    congested[[10, 11, 13, 22, 29]] = True  # a jam with a lull, an unforeseen one, an open one
+    warned[[2, 8, 9]] = True  # a false alarm, and a warning that is repeated
+    assert Onsets.replayed(congested, warned, horizon=3, step=900) == Onsets(2, 2, 0.5, 0.5, 2)
+
+
+def test_a_warning_that_comes_true_too_late_is_false_at_any_horizon():
+    raised, started = [0, 0, 0, 0], [None, 0, 12, 13]
+    assert Onsets.of(raised, started, horizon=2016) == Onsets(3, 3, 1 / 3, 1 / 3, 12)
+
+
+def test_mape_is_the_same_in_percent_and_as_a_fraction():
+    truth, forecast = cells(0, 0.5, 1, 20, 30, 40), cells(1, 1, 2, 25, 30, 30)
+    for unit in np.float32([1, 0.01, 0.0001]):
+        errors = Errors.of(forecast * unit, truth * unit, mape_floor(truth[0] * unit))
+        assert (errors.mape, errors.mape_excluded) == (pytest.approx(150 / 4), 2)
+    assert mape_floor(cells(230, 400)[0]) == 1  # as in published results
+
+
+def test_running_errors_keep_both_margins():
+    truth = np.arange(6, dtype=np.float32).reshape(3, 2, 1)
+    running = RunningErrors()
+    for windows in (truth[:2], truth[2:]):
+        running.add(Errors.of(np.zeros_like(windows), windows))
+    assert running.by_step.absolute.tolist() == [[6, 9]]
+    assert running.by_window.absolute.tolist() == [[1], [5], [9]]

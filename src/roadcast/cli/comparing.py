@@ -1,4 +1,4 @@
-"""Commands that compare models under the standard protocol."""
+"""Commands that compare models under a fixed protocol."""
 
 import math
 from functools import partial
@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from roadcast.cli import options
+from roadcast.cli.evaluating import Title
 from roadcast.cli.options import Source, parse_settings, reads_data
 from roadcast.cli.printing import print_json
 
@@ -15,6 +16,9 @@ from roadcast.cli.printing import print_json
 def benchmark(
     source: Source,
     models: Annotated[str, Option(metavar="A,B", help="The models to compare.")] = "anchornet",
+    protocol: Annotated[
+        str, Option(metavar="standard|planning", help="The next steps, or the next day and week.")
+    ] = "standard",
     track: Annotated[
         str | None, Option(metavar="open|window", help="By default, each model's own.")
     ] = None,
@@ -26,7 +30,7 @@ def benchmark(
         bool, Option("--folds", help="Also run on the first 40, 60 and 80% of the data.")
     ] = False,
     effort: options.Effort = "standard",
-    horizon: Annotated[str, Option(metavar="12|60min", help="How far ahead.")] = "12",
+    horizon: options.Horizon = None,
     settings: options.Settings = None,
     budget: options.Budget = 1.0,
     minutes: options.Minutes = math.inf,
@@ -35,9 +39,10 @@ def benchmark(
     fresh: options.Fresh = False,
     robustness: options.Robustness = False,
     report: options.Report = None,
+    title: Title = None,
     json: options.Json = False,
 ) -> None:
-    """Fit and score models under the standard protocol, and say which gaps are significant."""
+    """Fit and score models under a fixed protocol, and say which gaps are significant."""
     from roadcast.cli.scorecard import print_leaderboard, print_robustness
     from roadcast.evaluation import robustness as corrupted
     from roadcast.evaluation.benchmark import benchmark
@@ -49,6 +54,7 @@ def benchmark(
     leaderboard = benchmark(
         source.read(),
         models,
+        protocol=protocol,  # type: ignore[arg-type]
         track=track,  # type: ignore[arg-type]
         split=split,
         seeds=seeds,
@@ -68,6 +74,8 @@ def benchmark(
     if not json:
         print_leaderboard(leaderboard)
     for result, entry in zip(leaderboard.results, listed, strict=True) if robustness else ():
+        if not result.trial.is_fitted:
+            continue
         rises = corrupted.robustness(
             partial(result.trial.protocol.forecast_blocks, result.forecaster)
         )
@@ -77,4 +85,4 @@ def benchmark(
     if json:
         print_json(listed)
     if report is not None:
-        write_benchmark_report(leaderboard, report)
+        write_benchmark_report(leaderboard, report, title)

@@ -1,48 +1,62 @@
 """The command that scores forecasts."""
 
-from functools import partial
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
 
 from roadcast.cli import options
 from roadcast.cli.options import Source, reads_data
 from roadcast.cli.printing import print_json
 
-if TYPE_CHECKING:
-    pass
+Title = Annotated[str | None, Option(metavar="TEXT", help="The report's heading.")]
 
 
 @reads_data
 def evaluate(
-    model: options.ModelFile,
+    model: Annotated[
+        str, Argument(metavar="MODEL", help="A model file, or a table of anyone's forecasts.")
+    ],
     source: Source,
+    against: Annotated[
+        list[str] | None,
+        Option(metavar="OTHER", help="Another model or table to compare with; repeatable."),
+    ] = None,
     since: options.Since = None,
+    every: Annotated[
+        str | None, Option(metavar="SPAN", help="Issue times this far apart, such as 1d.")
+    ] = None,
+    horizon: options.Horizon = None,
     level: options.Level = 80,
+    keep_suspect: Annotated[
+        bool, Option("--keep-suspect", help="Score readings that look faulty too.")
+    ] = False,
     robustness: options.Robustness = False,
     report: options.Report = None,
+    title: Title = None,
     json: options.Json = False,
 ) -> None:
-    """Score a model on readings that follow its own, beside the baselines."""
+    """Score a model or a table of forecasts, beside the baselines and any rivals."""
     from roadcast.cli.scorecard import print_evaluation, print_robustness
-    from roadcast.evaluation import backtest
     from roadcast.evaluation import robustness as corrupted
-    from roadcast.forecasting.model_file import load
-    from roadcast.report.pages import write_report
+    from roadcast.evaluation.evaluate import model_network, open_entries, plan_backtest
+    from roadcast.evaluation.scores import Evaluation
+    from roadcast.report.pages import report_backtest
 
     if report is not None:
-        source.check_output(report, model)
-    forecaster = load(model)
-    network = source.read(like=forecaster.network)
+        source.check_output(report, *map(Path, [model, *(against or ())]))
+    entries = open_entries(model, against or ())
+    network = source.read(like=model_network(entries))
+    backtest = plan_backtest(entries, network, since, every, horizon, level, keep_suspect)
+    rises = corrupted.robustness(backtest.model_blocks) if robustness else None
     if report is None:
-        evaluation = backtest.evaluate(forecaster, network, since=since, level=level)
+        evaluation = Evaluation.of(backtest)
     else:
-        evaluation = write_report(forecaster, network, report, since=since, level=level)
-    rises = None
-    if robustness:
-        rises = corrupted.robustness(
-            partial(forecaster.forecast_blocks, network, evaluation.issues)
-        )
+        evaluation = report_backtest(backtest, report, title)
     if json:
         extra = {} if rises is None else {"robustness": rises.to_dict("records")}
-        return print_json(evaluation.to_dict() | extra)
-    print_evaluation(evaluation)
-    return None if rises is None else print_robustness(forecaster.name, rises)
+        print_json(evaluation.to_dict() | extra)
+    else:
+        print_evaluation(evaluation)
+        if rises is not None:
+            print_robustness(evaluation.names["model"], rises)

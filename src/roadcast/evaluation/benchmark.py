@@ -1,98 +1,44 @@
-"""Models x seeds x folds under the standard protocol, and the leaderboard that results."""
+"""Models x seeds x folds under a fixed protocol."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from typing import Literal, get_args, get_type_hints
 
 import numpy as np
-import pandas as pd
 
 from roadcast.datasets.download import cache_folder
 from roadcast.errors import RoadcastError
-from roadcast.evaluation.backtest import BASELINES
+from roadcast.evaluation.baselines import BASELINES
+from roadcast.evaluation.leaderboard import Leaderboard
+from roadcast.evaluation.planning import PlanningProtocol
 from roadcast.evaluation.protocol import FOLDS, Protocol, standard_shares
-from roadcast.evaluation.runs import Result, Trial, run
+from roadcast.evaluation.runs import UNFITTED, Result, Trial, run
 from roadcast.forecasting.options import DEFAULT_HORIZON, horizon_in_steps
 from roadcast.models.base import Track
 from roadcast.models.registry import model_type
 from roadcast.network import Network
+from roadcast.network.spans import Span
 from roadcast.progress import logger
-from roadcast.scoring.metrics import Errors
-from roadcast.scoring.significance import compare
 from roadcast.scoring.splits import parse_shares
 from roadcast.sources import Data, as_network
 from roadcast.training.devices import Processes
 
-
-@dataclass(frozen=True, repr=False)
-class Leaderboard:
-    results: list[Result]  # the runs asked for
-    baselines: list[Result]  # both baselines in each fold
-
-    def __repr__(self) -> str:
-        return str(self.to_frame().round(3))
-
-    def to_list(self) -> list[dict[str, Any]]:
-        """One object for each run asked for, as `roadcast benchmark --json` prints."""
-        return [
-            result.to_dict()
-            | {
-                "baselines": {
-                    baseline.trial.model: baseline.errors.pooled()
-                    for baseline in self.baselines
-                    if baseline.trial.protocol is result.trial.protocol
-                }
-            }
-            for result in self.results
-        ]
-
-    def by_model(self, fold: int) -> dict[str, list[Result]]:
-        """Each model's runs in one fold, best first."""
-        runs: dict[str, list[Result]] = {}
-        asked = {result.trial.model for result in self.results}
-        for result in self.results + [b for b in self.baselines if b.trial.model not in asked]:
-            if result.trial.protocol.fold == fold:
-                runs.setdefault(result.trial.model, []).append(result)
-        return dict(sorted(runs.items(), key=lambda entry: seed_mean(entry[1]).mae))
-
-    def to_frame(self) -> pd.DataFrame:
-        """A row for each fold and model. `gap` is its MAE minus that of the row above."""
-        rows = []
-        for fold in sorted({result.trial.protocol.fold for result in self.results}):
-            above = None
-            for model, runs in self.by_model(fold).items():
-                each = pd.DataFrame([result.to_dict() for result in runs])
-                row = {"fold": fold, "model": model, "track": each["track"][0], "seeds": len(runs)}
-                row |= {"mae": each["mae"].mean(), "mae_std": each["mae"].std()}
-                means = ["rmse", "mape", "wape", "parameters", "model_bytes", "fit_seconds"]
-                row |= {name: each[name].mean() for name in [*means, "latency_ms"]}
-                row["cut_short"] = bool(each["cut_short"].any())
-                if above is not None:
-                    gap = compare(seed_mean(runs), above).overall
-                    row |= {"gap": gap.difference, "gap_low": gap.low, "gap_high": gap.high}
-                    row |= {"p": gap.p, "significant": gap.significant}
-                rows.append(row)
-                above = seed_mean(runs)
-        return pd.DataFrame(rows)
-
-
-def seed_mean(results: Sequence[Result]) -> Errors:
-    """The mean of the runs' errors, window by window."""
-    return Errors(np.mean([result.errors.sums for result in results], axis=0))
+ProtocolName = Literal["standard", "planning"]
 
 
 def benchmark(
     network: Network | Data,
     models: str | Sequence[str] = "anchornet",
     *,
+    protocol: ProtocolName = "standard",
     track: Track | None = None,
     split: str | None = None,
     seeds: int | Sequence[int] = 1,
     folds: bool = False,
     effort: str = "standard",
-    horizon: int | str = DEFAULT_HORIZON,
+    horizon: Span | None = None,
     settings: Mapping[str, object] | None = None,
     budget: float = 1.0,
     minutes: float = np.inf,
@@ -100,11 +46,25 @@ def benchmark(
     runs: str | PathLike[str] | None = None,
     fresh: bool = False,
 ) -> Leaderboard:
-    """Fit and score each model under the standard protocol.
+    """Fit and score each model under a fixed protocol, beside the baselines.
 
-    `folds` adds the rolling-origin folds. Each of `settings` goes to the models that have it.
-    `budget` scales every recipe's epochs, and `minutes` limits each fit's training. Finished
-    runs are kept in the folder `runs` (by default in the user's cache), and reused unless `fresh`.
+    Args:
+        network: The readings, as `fit` takes them.
+        models: Their names, as a list or with commas between.
+        protocol: "standard" scores every test window at the data's own step. "planning" scores
+            hourly forecasts of the next day and week, on 400 pairs of day and sensor.
+        track: "open" or "window". By default each model's own, or "open" for planning.
+        split: The standard protocol's shares, such as "70/10/20".
+        seeds: How many fits of each model, or their seeds.
+        folds: Add the standard protocol's rolling-origin folds.
+        effort: How much work each fit does.
+        horizon: The standard protocol's, in steps (12 by default) or as a length of time.
+        settings: Changes to the config, each for the models that have it.
+        budget: The share of every recipe's epochs to train for.
+        minutes: A limit on each fit's training.
+        device: "cpu" or "cuda"; by default, a GPU if there is one.
+        runs: The folder where finished runs are kept; by default, in the user's cache.
+        fresh: Repeat runs that have already finished.
     """
     listed = models.split(",") if isinstance(models, str) else models
     names = list(dict.fromkeys(name.strip() for name in listed))
@@ -113,22 +73,17 @@ def benchmark(
         raise RoadcastError(f"Unknown track {track!r}; use open or window.")
     if not seeds or not 0 < budget < np.inf:
         raise RoadcastError("There is nothing to run; give --seeds and --budget above 0.")
-    network = as_network(network, None)
-    shares = standard_shares(network) if split is None else parse_shares(split)
-    steps = horizon_in_steps(horizon, network.clock.step)
-    protocols = [
-        Protocol(network, shares, fold, steps) for fold in (FOLDS if folds else FOLDS[-1:])
-    ]
+    protocols = _protocols(protocol, as_network(network, None), split, folds, horizon)
     own = _own_settings(names, settings or {})
     trials = [
-        Trial(protocol, name, seed, track, effort, own[name], budget, minutes, device)
-        for protocol in protocols
+        Trial(each, name, seed, track, effort, own[name], budget, minutes, device)
+        for each in protocols
         for name in names
-        for seed in seeds
+        for seed in (seeds[:1] if name in UNFITTED else seeds)
     ]
     baselines = [
-        replace(trials[0], protocol=protocol, model=name, settings={})
-        for protocol in protocols
+        replace(trials[0], protocol=each, model=name, settings={})
+        for each in protocols
         for name in BASELINES
     ]
     results = run_all(trials + baselines, runs, fresh)
@@ -150,11 +105,31 @@ def run_all(
     return [run(trial, folder) for trial in trials]
 
 
+def _protocols(
+    name: ProtocolName, network: Network, split: str | None, folds: bool, horizon: Span | None
+) -> list[Protocol]:
+    """One for each fold."""
+    if name not in get_args(ProtocolName):
+        raise RoadcastError(f"Unknown protocol {name!r}; use standard or planning.")
+    if name == "planning":
+        if split is not None or folds or horizon is not None:
+            raise RoadcastError(
+                "The planning protocol is fixed; drop --split, --folds and --horizon."
+            )
+        return [PlanningProtocol.of(network)]
+    shares = standard_shares(network) if split is None else parse_shares(split)
+    steps = horizon_in_steps(DEFAULT_HORIZON if horizon is None else horizon, network.clock.step)
+    return [Protocol(network, shares, fold, steps) for fold in (FOLDS if folds else FOLDS[-1:])]
+
+
 def _own_settings(names: list[str], settings: Mapping[str, object]) -> dict[str, dict[str, object]]:
     own: dict[str, dict[str, object]] = {name: {} for name in names}
+    fitted = [name for name in names if name not in UNFITTED]
+    if settings and not fitted:
+        raise RoadcastError(f"{names[0]} is not fitted, so it has no options; drop --set.")
     for key, value in settings.items():
         field = key.replace("-", "_")
-        takers = [name for name in names if field in get_type_hints(model_type(name).config_type)]
-        for name in takers or names:  # if no model has it, the first to be built will say so
+        takers = [name for name in fitted if field in get_type_hints(model_type(name).config_type)]
+        for name in takers or fitted:  # if no model has it, the first to be built will say so
             own[name][key] = value
     return own

@@ -1,11 +1,36 @@
 """What counts as congestion, for scores and alerts alike."""
 
-import numpy as np
+from typing import NamedTuple
 
+import numpy as np
+import pandas as pd
+
+from roadcast.forecasting.block import Basis, ForecastBlock
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.network import Floats
+from roadcast.scoring.means import Mask
+from roadcast.scoring.onsets import LOOKAHEAD
 
 CONGESTED_SHARE = 0.6  # of free-flow speed
+LIKELY = 0.5  # the chance of congestion at some step that raises a warning
+
+
+class Signs(NamedTuple):
+    """What raises an alert, as (window, sensor)."""
+
+    congested: Mask  # at the issue time
+    chance: Floats  # (window, step, sensor): of congestion, at each step that a warning looks at
+    warned: Mask  # not congested yet, but likely to be
+
+
+def signs(block: ForecastBlock, speeds: "pd.Series[float]") -> Signs:
+    """The signs of congestion in some forecasts. `speeds` are `congestion_speed`'s, by id."""
+    threshold = speeds.reindex(block.sensors).to_numpy()
+    chance = block.first_steps(LOOKAHEAD).chance_below(threshold)
+    # A dark sensor's usual jam could be neither confirmed nor called off.
+    watched = np.isin(block.basis, [Basis.LIVE, Basis.STALE])
+    congested = watched & (block.persistence[:, 0] < threshold)
+    return Signs(congested, chance, watched & ~congested & (chance.max(axis=1) >= LIKELY))
 
 
 def congestion_speed(forecaster: Forecaster) -> Floats:

@@ -1,16 +1,24 @@
 """The standard protocol: which windows and cells decide a benchmark's score."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from roadcast.datasets import BENCHMARKS
+from roadcast.evaluation.backtest import Backtest
+from roadcast.evaluation.copies import weekly_copies
+from roadcast.evaluation.forecasts import ModelForecasts
+from roadcast.evaluation.truth import Truth
 from roadcast.forecasting.block import ForecastBlock
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.options import DEFAULT_HORIZON
+from roadcast.models.base import Track
 from roadcast.network import Network
+from roadcast.scoring.means import Mask
+from roadcast.scoring.significance import overlap
 from roadcast.scoring.splits import Split
 from roadcast.windows.corruptions import Corruption
 
@@ -31,14 +39,21 @@ class Protocol:
     fold: int = 100
     horizon: int = DEFAULT_HORIZON
 
+    name: ClassVar[str] = "standard"
+    default_track: ClassVar[Track | None] = None  # each model's own
+
+    def __str__(self) -> str:
+        part = f" of the first {self.fold}%" if self.fold != 100 else ""
+        return f"split {'/'.join(map(str, self.shares))}{part}"
+
     @cached_property
     def split(self) -> Split:
         slots = self.network.slots
         return Split.of(slots[: round(len(slots) * self.fold / 100)], self.shares, self.horizon)
 
     @property
-    def border(self) -> int:
-        """The slot after the last training target."""
+    def border(self) -> int | None:
+        """The slot after the last training target, or None to let the fit choose."""
         return self.split.training[-1] + self.horizon + 1
 
     @property
@@ -46,11 +61,26 @@ class Protocol:
         """All that a fit may see: nothing after the first test window's issue time."""
         return self.network.between(self.network.start, self.split.test.start + 1)
 
+    @cached_property
+    def truth(self) -> Truth:
+        return Truth.of(self.network, "zeros")
+
+    @cached_property
+    def copies(self) -> Mask:
+        """Which of the truth's readings the publisher copied from the week before."""
+        return weekly_copies(self.truth)
+
+    @property
+    def overlap(self) -> int:
+        return overlap(self.horizon, self.split.test.step)
+
+    def backtest(self, forecaster: Forecaster, stride: int = 1) -> Backtest:
+        """The model on every `stride`th test window."""
+        subject = ModelForecasts(forecaster.name, forecaster, self.network)
+        return Backtest(self.truth, np.array(self.split.test[::stride]), self.horizon, subject)
+
     def forecast_blocks(
         self, forecaster: Forecaster, corrupt: Corruption | None = None, stride: int = 1
     ) -> Iterator[ForecastBlock]:
         """The test forecasts, with the protocol's truth."""
-        steps = np.arange(1, self.horizon + 1)
-        for block in forecaster.forecast_blocks(self.network, self.split.test[::stride], corrupt):
-            truth = self.network.readings[block.issues[:, None] - self.network.start + steps]
-            yield replace(block, truth=np.where((truth > 0) & (truth < np.inf), truth, np.nan))
+        return self.backtest(forecaster, stride).model_blocks(corrupt)

@@ -3,31 +3,46 @@
 import hashlib
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from roadcast.errors import RoadcastError
+from roadcast.evaluation.baselines import Baselines
+from roadcast.evaluation.fingerprint import code_digest
+from roadcast.evaluation.forecasts import Forecasts, in_blocks
+from roadcast.evaluation.planning import DAY_STEPS, PlanningProtocol
 from roadcast.evaluation.protocol import Protocol
+from roadcast.evaluation.truth import CellCounts
 from roadcast.files import replacing
 from roadcast.forecasting.fit import fit_with
 from roadcast.forecasting.forecaster import Forecaster
+from roadcast.forecasting.intervals import DEFAULT_LEVEL
 from roadcast.forecasting.model_file import load
 from roadcast.forecasting.options import FitOptions
 from roadcast.models.base import Track
 from roadcast.models.registry import configure, model_type
 from roadcast.progress import logger
+from roadcast.scoring.means import Mean
 from roadcast.scoring.metrics import Errors
 from roadcast.training.devices import choose_device
 from roadcast.training.loop import Run
 from roadcast.windows.gather import Windows
 
 LATENCY_BATCH = 32
+UNFITTED = ("last_week",)
+_NO_COSTS = {
+    "fit_seconds": 0.0,
+    "cut_short": False,
+    "parameters": 0,
+    "model_bytes": 0,
+    "latency_ms": np.nan,
+}
 
 
 @dataclass(frozen=True)
@@ -53,28 +68,29 @@ class Trial:
             self.effort,
             self.protocol.horizon,
             self.settings,
-            self.track or kind.benchmark_track,
+            self.track or self.protocol.default_track or kind.benchmark_track,
             "zeros" if as_published else "health",
             self.device,
             Run(self.seed, self.budget, self.minutes * 60),
         )
 
+    @property
+    def is_fitted(self) -> bool:
+        return self.model not in UNFITTED
+
     @cached_property
     def key(self) -> str:
-        """A digest of everything that decides the result."""
-        options, protocol, network = self.options, self.protocol, self.protocol.network
-        model = self.model.partition(":")[0], configure(self.model, self.effort, self.settings)
-        fitting = (
-            self.effort,
-            options.track,
-            options.screening,
-            self.seed,
-            self.budget,
-            self.minutes,
-        )
+        """A digest of everything that decides the result, the code and shipped weights too."""
+        protocol, network = self.protocol, self.protocol.network
+        model: object = self.model
+        if self.is_fitted:
+            config = configure(self.model, self.effort, self.settings)
+            fitting = self.effort, self.seed, self.budget, self.minutes
+            options = self.options.track, self.options.screening
+            model = self.model.partition(":")[0], config, fitting, options
+        code = code_digest(model_type(self.model) if self.is_fitted else None)
         data = protocol.split, protocol.horizon, network.clock, network.measure, network.ids
-        machine = version("roadcast"), choose_device(self.device).type
-        digest = hashlib.sha256(repr((model, fitting, data, machine)).encode())
+        digest = hashlib.sha256(repr((model, code, data, choose_device(self.device).type)).encode())
         digest.update(np.ascontiguousarray(network.readings).data)
         if network.graph is not None:
             for links in (network.graph.data, network.graph.indices, network.graph.indptr):
@@ -82,12 +98,19 @@ class Trial:
         return digest.hexdigest()[:24]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Result:
+    """A finished run."""
+
     trial: Trial
     errors: Errors  # by test window and step
+    cells: CellCounts
+    scores: dict[str, float]  # those that `errors` cannot give
     costs: dict[str, Any]
     model_file: Path
+
+    def __repr__(self) -> str:
+        return f"Result({self.trial.model}, seed {self.trial.seed}, {self.errors})"
 
     @cached_property
     def forecaster(self) -> Forecaster:
@@ -98,34 +121,81 @@ class Result:
         return {
             "model": trial.model,
             "seed": trial.seed,
-            "track": trial.options.track,
+            "protocol": trial.protocol.name,
+            "track": trial.options.track if trial.is_fitted else "open",
             "split": "/".join(map(str, trial.protocol.shares)),
             "fold": trial.protocol.fold,
             "budget": trial.budget,
             **self.costs,
+            **self.scores,
+            "left_out": self.cells.to_dict(),
+            "mape_floor": trial.protocol.truth.mape_floor,
             **self.errors.to_dict(),
         }
 
 
 def run(trial: Trial, folder: Path, fresh: bool = False) -> Result:
     """The trial's result: from `folder` if it was finished before, unless `fresh`."""
-    scores, model_file = folder / f"{trial.key}.npz", folder / f"{trial.key}.roadcast"
-    if fresh or not (scores.exists() and model_file.exists()):
-        protocol = trial.protocol
-        logger.info("Fitting %s (seed %d, fold %d%%).", trial.model, trial.seed, protocol.fold)
+    kept, model_file = folder / f"{trial.key}.npz", folder / f"{trial.key}.roadcast"
+    if fresh or not kept.exists() or (trial.is_fitted and not model_file.exists()):
         folder.mkdir(parents=True, exist_ok=True)
-        if (device := choose_device(trial.device)).type == "cuda":
-            torch.cuda.reset_peak_memory_stats(device)
-        forecaster = fit_with(protocol.before_test, trial.options, protocol.border)
-        forecaster.save(model_file)
-        parts = [
-            Errors.of(each.forecast, each.truth) for each in protocol.forecast_blocks(forecaster)
-        ]
-        costs = _costs(forecaster, protocol) | {"model_bytes": model_file.stat().st_size}
-        with replacing(scores) as scratch:
-            np.savez(scratch, sums=Errors.joined(parts).sums, costs=json.dumps(costs))
-    with np.load(scores) as saved:
-        return Result(trial, Errors(saved["sums"]), json.loads(str(saved["costs"])), model_file)
+        protocol = trial.protocol
+        if trial.is_fitted:
+            forecaster = _fit(trial)
+            forecaster.save(model_file)
+            errors, cells, scores = score(protocol, protocol.backtest(forecaster).forecasts())
+            costs = _costs(forecaster, protocol) | {"model_bytes": model_file.stat().st_size}
+        else:
+            errors, cells, scores = score(protocol, _last_week(protocol))
+            costs = _NO_COSTS
+        with replacing(kept) as scratch:
+            figures = json.dumps([scores, costs])
+            np.savez(scratch, sums=errors.sums, cells=cells.counts, figures=figures)
+    with np.load(kept) as saved:
+        scores, costs = json.loads(str(saved["figures"]))
+        errors, cells = Errors(saved["sums"]), CellCounts(saved["cells"])
+    return Result(trial, errors, cells, scores, costs, model_file)
+
+
+def score(
+    protocol: Protocol, stream: Iterable[Forecasts]
+) -> tuple[Errors, CellCounts, dict[str, float]]:
+    """Anyone's forecasts from the test windows, scored: the parts of a `Result`."""
+    truth, parts, cells = protocol.truth, [], CellCounts()
+    coverage, measured = Mean(), Mean()
+    for forecasts in stream:
+        targets = truth.targets(forecasts.issues, protocol.horizon)
+        cells.add(targets)
+        parts.append(Errors.of(forecasts.values, targets.values, truth.mape_floor))
+        not_copied = targets.scored & ~protocol.copies[targets.rows]
+        measured.add(np.abs(forecasts.values - targets.values), not_copied)
+        if bounds := forecasts.interval(DEFAULT_LEVEL):
+            covered = (bounds[0] <= targets.values) & (targets.values <= bounds[1])
+            coverage.add(covered, targets.scored)
+    errors = Errors.joined(parts)
+    if not errors.cells:
+        raise RoadcastError(f"The test period has nothing to score. {cells}")
+    scores = {"coverage": coverage.value, "mae_measured": measured.value}
+    scores["copied_cells"] = errors.cells - measured.cells
+    if isinstance(protocol, PlanningProtocol):
+        first_day = range(1, DAY_STEPS + 1)
+        scores |= {"day_mae": errors.at_steps(first_day).mae, "week_mae": errors.mae}
+        scores["day_coverage"] = coverage.at_steps(first_day).value
+    return errors, cells, scores
+
+
+def _fit(trial: Trial) -> Forecaster:
+    protocol = trial.protocol
+    logger.info("Fitting %s (seed %d, fold %d%%).", trial.model, trial.seed, protocol.fold)
+    if (device := choose_device(trial.device)).type == "cuda":
+        torch.cuda.reset_peak_memory_stats(device)
+    return fit_with(protocol.before_test, trial.options, protocol.border)
+
+
+def _last_week(protocol: Protocol) -> Iterator[Forecasts]:
+    baselines, issues = Baselines(protocol.truth, protocol.horizon), np.array(protocol.split.test)
+    for block in in_blocks(issues, protocol.horizon, len(protocol.network.sensors)):
+        yield Forecasts(block, baselines.forecasts(block)["last_week"])
 
 
 def _costs(forecaster: Forecaster, protocol: Protocol) -> dict[str, Any]:
@@ -147,7 +217,7 @@ def _costs(forecaster: Forecaster, protocol: Protocol) -> dict[str, Any]:
 def _latency(forecaster: Forecaster, protocol: Protocol) -> float:
     """The median milliseconds of a forward pass over 32 windows, within about a second."""
     model, setup, issues = forecaster.model, forecaster.model.setup, protocol.split.test
-    issues = issues[:LATENCY_BATCH]
+    issues = range(issues.start, issues[-1] + 1)[:LATENCY_BATCH]
     history, _ = forecaster.memory.history(protocol.network, issues, setup.track == "open")
     inputs = model.inputs(model.config, setup.track)
     windows = Windows(history, inputs, setup.horizon, setup.scale, forecaster.device)

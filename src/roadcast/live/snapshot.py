@@ -13,7 +13,7 @@ from roadcast.health import FAULTS, is_sound
 from roadcast.live.alerts import Alert
 from roadcast.network import Floats, Measure
 from roadcast.network.graph import Graph
-from roadcast.scoring.shares import Mask
+from roadcast.scoring.means import Mask
 from roadcast.writing import json_rows
 
 SENSORS_RENDERED_AT_ONCE = 256

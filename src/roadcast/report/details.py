@@ -1,15 +1,17 @@
 """What a report draws beyond the scores, gathered in bounded memory as forecasts stream by."""
 
+from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from roadcast.forecasting.block import ForecastBlock
-from roadcast.network import Clock, Floats
+from roadcast.evaluation.backtest import Backtest, ScoredBlock
+from roadcast.evaluation.baselines import BASELINES
+from roadcast.network import Floats
 from roadcast.network.clock import HOUR
 from roadcast.report.figures import TRACED
-from roadcast.scoring.shares import Mean
+from roadcast.scoring.means import Mean
 
 LEVELS = (20, 40, 60, 70, 80, 90, 95)
 MOST_PERIODS = 200  # columns of the heat map
@@ -18,35 +20,39 @@ TRACED_SLOTS = (288, 1152)  # the fewest and the most
 
 
 class Details:
-    """An observer of a backtest from `issues`, whose blocks hold these sensors."""
+    """An observer of a backtest."""
 
-    def __init__(self, sensors: pd.Index, clock: Clock, issues: range, level: float) -> None:
-        self.sensors, self.clock, self.issues, self.level = sensors, clock, issues, level
-        self.coverage = {each: Mean() for each in LEVELS}
+    def __init__(self, backtest: Backtest) -> None:
+        network, issues = backtest.truth.network, range(backtest.issues[0], backtest.issues[-1] + 1)
+        sensors, clock = network.sensors.index, network.clock
+        self.sensors, self.clock, self.issues, self.level = sensors, clock, issues, backtest.level
+        self.keys = [*backtest.sources, *BASELINES]
+        self.coverage: dict[float, Mean] = defaultdict(Mean)
         per_hour = max(HOUR // clock.step, 1)
         self.period = per_hour * -(-len(issues) // (per_hour * MOST_PERIODS))  # in slots
         self._by_period = np.zeros((2, len(issues[:: self.period]), len(sensors)))
-        self._baselines = np.zeros((2, len(sensors)))
+        self._baselines = np.zeros((len(self.keys) - 1, len(sensors)))
         slots = np.clip(TRACED_VALUES // (len(TRACED) * len(sensors)), *TRACED_SLOTS)
         self.traced = issues[-slots:]
         shape = len(sensors), len(TRACED), len(self.traced)
         self.traces: Floats = np.full(shape, np.nan, np.float32)  # at the last step
 
-    def __call__(self, block: ForecastBlock) -> None:
-        truth, scored = block.truth, ~np.isnan(block.truth)
+    def __call__(self, block: ScoredBlock) -> None:
+        truth, scored = block.targets.values, block.targets.scored
         model, *baselines = (
             np.abs(forecast - truth).sum(axis=1, where=scored)
-            for forecast in block.beside_baselines().values()
+            for forecast in block.forecasts.values()
         )
         periods = (block.issues - self.issues.start) // self.period
         np.add.at(self._by_period[0], periods, model)
         np.add.at(self._by_period[1], periods, scored.sum(axis=1))
         self._baselines += np.sum(baselines, axis=1, dtype=float)
-        for level, coverage in self.coverage.items():
-            lower, upper = block.interval(level)
-            coverage.add((lower <= truth) & (truth <= upper), scored)
+        for level in sorted({*LEVELS, self.level}):
+            if bounds := block.subject.interval(level):
+                self.coverage[level].add((bounds[0] <= truth) & (truth <= bounds[1]), scored)
         if (kept := block.issues >= self.traced.start).any():
-            columns = (*block.interval(self.level), block.usual, truth, block.forecast)
+            bounds = block.intervals.get("model", (truth * np.nan, truth * np.nan))
+            columns = (*bounds, block.forecasts["climatology"], truth, block.forecasts["model"])
             last_step = np.stack([values[kept, -1].T for values in columns], axis=1)
             self.traces[..., block.issues[kept] - self.traced.start] = last_step
 
@@ -55,7 +61,7 @@ class Details:
         """The MAE of the model and of each baseline. NaN for a sensor with nothing scored."""
         errors, cells = self._by_period.sum(axis=1)
         means = np.vstack([errors, self._baselines]) / np.where(cells > 0, cells, np.nan)
-        return pd.DataFrame(means.T, self.sensors, ["model", "persistence", "climatology"])
+        return pd.DataFrame(means.T, self.sensors, self.keys)
 
     @cached_property
     def by_period(self) -> pd.DataFrame:

@@ -8,29 +8,39 @@ from roadcast.forecasting.alignment import Time
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.intervals import DEFAULT_LEVEL
 from roadcast.network import Network
+from roadcast.network.spans import Span
 from roadcast.report.figures import HORIZONS_SHOWN, outlook_figure
 from roadcast.report.style import literal
+from roadcast.sources import Data, as_network
 
 
 def plot(
     forecaster: Forecaster,
-    network: Network,
+    network: Network | Data,
     sensor: str | None = None,
     *,
     at: Time | None = None,
+    horizon: Span | None = None,
     level: float = DEFAULT_LEVEL,
 ) -> go.Figure:
     """A Plotly figure of one sensor's recent readings, forecast, interval and usual values.
 
-    The sensor is the first unless named. With `at`, the readings that followed are shown too.
+    Args:
+        forecaster: The model.
+        network: The readings, as `fit` takes them.
+        sensor: Its id; by default, the first.
+        at: Issue the forecast from this time, and show the readings that followed too.
+        horizon: How far ahead, up to the model's own, which is the default.
+        level: The interval's coverage in percent.
     """
+    network = as_network(network, forecaster.network)
     sensor = network.ids[0] if sensor is None else str(sensor)
     if sensor not in network.sensors.index:
         raise RoadcastError(f"No sensor has the id {sensor!r}; use one such as {network.ids[0]!r}.")
-    table = forecaster.forecast(network, at=at, level=level)
-    issue, horizon = forecaster.issues(network, at)[-1], forecaster.horizon
+    table = forecaster.forecast(network, at=at, horizon=horizon, level=level)
+    issue, steps = forecaster.issues(network, at)[-1], forecaster.steps(horizon)
     shown = forecaster.aligned(network.select([sensor]))
-    shown = shown.between(issue - HORIZONS_SHOWN * horizon, issue + horizon + 1)
+    shown = shown.between(issue - HORIZONS_SHOWN * steps, issue + steps + 1)
     measure = forecaster.network.measure
     factor = shown.measure.factor_to(measure, shown.clock.step)
     readings = pd.Series(shown.readings[:, 0] * factor, shown.times)

@@ -3,119 +3,102 @@
 from os import PathLike
 from pathlib import Path
 
-import pandas as pd
-
-from roadcast.evaluation.backtest import Evaluation, evaluate, observe, unseen_issues
-from roadcast.evaluation.benchmark import Leaderboard
+from roadcast.evaluation.backtest import Backtest
+from roadcast.evaluation.evaluate import Against, Scorable, open_entries, plan_backtest
+from roadcast.evaluation.leaderboard import Leaderboard
+from roadcast.evaluation.scores import Evaluation
 from roadcast.files import check_writable
 from roadcast.forecasting.alignment import Time
-from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.intervals import DEFAULT_LEVEL
 from roadcast.network import Network, describe_span
+from roadcast.network.spans import Span
 from roadcast.report.details import Details
 from roadcast.report.document import Block, Table, Text, write_document
 from roadcast.report.sections import Sections
 from roadcast.report.verdict import verdict
-
-LEADERBOARD_COLUMNS = {
-    "model": "model",
-    "track": "track",
-    "mae": "MAE",
-    "mae_std": "± over seeds",
-    "rmse": "RMSE",
-    "mape": "MAPE (%)",
-    "gap": "gap to the row above",
-    "significant": "significant",
-    "parameters": "parameters",
-    "fit_seconds": "fit (s)",
-}
+from roadcast.sources import Data
 
 
 def write_report(
-    forecaster: Forecaster,
-    network: Network,
+    forecaster: Scorable,
+    network: Network | Data,
     path: str | PathLike[str],
     *,
+    against: Against = (),
     since: Time | None = None,
+    every: Span | None = None,
+    horizon: Span | None = None,
     level: float = DEFAULT_LEVEL,
+    keep_suspect: bool = False,
     title: str | None = None,
 ) -> Evaluation:
-    """Evaluate as `evaluate` does, and write what was found as one HTML file."""
+    """Evaluate as `evaluate` does, and write what was found as one HTML file.
+
+    Args:
+        forecaster: A model, a table of forecasts, or the path of either.
+        network: The readings, as `fit` takes them.
+        path: The file to write.
+        against: Other models or tables to compare with.
+        since: The first issue time.
+        every: The time or steps between issue times.
+        horizon: Score only this far ahead.
+        level: The intervals' coverage in percent.
+        keep_suspect: Score readings that look faulty too.
+        title: The page's heading.
+    """
     check_writable(Path(path))
-    issues = unseen_issues(forecaster, forecaster.aligned(network), since)
-    sensors = _sensors(forecaster, network)
-    details = Details(sensors.index, forecaster.network.clock, issues, level)
-    evaluation = evaluate(forecaster, network, since=since, level=level, observers=[details])
-    blocks = [verdict(evaluation), *Sections(evaluation, details, sensors), *_notes(evaluation)]
-    title = title or f"How well {forecaster.name} forecasts {_subject(network)}"
-    write_document(path, title, _scope(evaluation, sensors), blocks)
+    entries = open_entries(forecaster, against)
+    backtest = plan_backtest(entries, network, since, every, horizon, level, keep_suspect)
+    return report_backtest(backtest, path, title)
+
+
+def report_backtest(backtest: Backtest, path: str | PathLike[str], title: str | None) -> Evaluation:
+    details = Details(backtest)
+    evaluation = Evaluation.of(backtest, [details])
+    blocks = [verdict(evaluation), *Sections(evaluation, details)]
+    blocks.append(Text("Notes", "\n\n".join([*evaluation.caveats, *evaluation.network.notes])))
+    title = title or f"How well {backtest.subject.name} forecasts {_subject(evaluation.network)}"
+    write_document(path, title, _scope(backtest), blocks)
     return evaluation
 
 
-def write_benchmark_report(leaderboard: Leaderboard, path: str | PathLike[str]) -> None:
+def write_benchmark_report(
+    leaderboard: Leaderboard, path: str | PathLike[str], title: str | None = None
+) -> None:
     """The leaderboard, then the report of the best model asked for, on the protocol's cells."""
     asked = {result.trial.model for result in leaderboard.results}
-    ranked = leaderboard.by_model(max(each.trial.protocol.fold for each in leaderboard.results))
-    best = next(runs[0] for model, runs in ranked.items() if model in asked)
-    forecaster, protocol = best.forecaster, best.trial.protocol
-    network, issues = protocol.network, protocol.split.test
-    evaluation = Evaluation(forecaster, network, issues, DEFAULT_LEVEL)
-    details = Details(network.sensors.index, network.clock, issues, DEFAULT_LEVEL)
-    observe(protocol.forecast_blocks(forecaster), len(issues), [evaluation.add, details])
-    blocks = [
+    firsts = [runs[0] for runs in leaderboard.by_model().values() if runs[0].trial.is_fitted]
+    best = next((run for run in firsts if run.trial.model in asked), firsts[0])
+    backtest = best.trial.protocol.backtest(best.forecaster)
+    details = Details(backtest)
+    evaluation = Evaluation.of(backtest, [details])
+    blocks: list[Block] = [
         verdict(evaluation),
         *_leaderboards(leaderboard),
-        *Sections(evaluation, details, network.sensors),
-        *_notes(evaluation),
+        *Sections(evaluation, details),
     ]
-    title = f"Benchmark of {_subject(network)}: {forecaster.name}, seed {best.trial.seed}"
-    write_document(path, title, _scope(evaluation, network.sensors), blocks)
+    title = title or f"Benchmark of {_subject(evaluation.network)}"
+    write_document(path, title, _scope(backtest), blocks)
 
 
 def _leaderboards(leaderboard: Leaderboard) -> list[Table]:
-    trial, frame = leaderboard.results[0].trial, leaderboard.to_frame()
-    note = f"Test errors in {trial.protocol.network.measure.label}, "
-    note += f"split {'/'.join(map(str, trial.protocol.shares))}. Elsewhere on this page, the usual "
-    note += "pattern is the model's own, which may score better than the climatology here."
-    if trial.budget != 1:
-        note += f" Trained for {trial.budget:g} of each recipe's epochs."
-    if frame["cut_short"].any():
-        note += f" * Cut short by the limit of {trial.minutes:g} minutes."
-    frame["model"] = frame["model"].mask(frame["cut_short"], frame["model"] + "*")
-    frame[["parameters", "fit_seconds"]] = frame[["parameters", "fit_seconds"]].round().astype(int)
     return [
         Table(
             "Leaderboard" if fold == 100 else f"Leaderboard on the first {fold}% of the data",
-            runs.filter(items=list(LEADERBOARD_COLUMNS))
-            .dropna(axis=1, how="all")
-            .rename(columns=LEADERBOARD_COLUMNS),
-            note,
+            leaderboard.table(fold),
+            " ".join([f"{leaderboard.heading(fold)}.", *leaderboard.caveats(fold)]),
         )
-        for fold, runs in list(frame.groupby("fold"))[::-1]
+        for fold in sorted(leaderboard.protocols, reverse=True)
     ]
-
-
-def _sensors(forecaster: Forecaster, network: Network) -> pd.DataFrame:
-    """As a block orders them: the model's, then any that are new to it."""
-    known = forecaster.network.sensors
-    ids = known.index.append(network.sensors.index.difference(known.index, sort=False))
-    return network.sensors.combine_first(known).reindex(ids)
 
 
 def _subject(network: Network) -> str:
     return network.benchmark.upper() if network.benchmark else network.measure.quantity or "traffic"
 
 
-def _scope(evaluation: Evaluation, sensors: pd.DataFrame) -> str:
-    clock = evaluation.network.clock
-    first, last = (f"{clock.time(evaluation.issues[end]):%d %b %Y %H:%M}" for end in (0, -1))
-    count = f"{len(sensors):,} sensor{'s' * (len(sensors) != 1)}"
-    cadence = f"{evaluation.measure.label} every {describe_span(clock.step)}"
+def _scope(backtest: Backtest) -> str:
+    network = backtest.truth.network
+    first, last = (f"{network.clock.time(backtest.issues[end]):%d %b %Y %H:%M}" for end in (0, -1))
+    count = f"{len(network.sensors):,} sensor{'s' * (len(network.sensors) != 1)}"
+    cadence = f"{network.measure.label} every {describe_span(network.clock.step)}"
     return f"{count} · {cadence} · forecasts issued {first} to {last}"
-
-
-def _notes(evaluation: Evaluation) -> list[Block]:
-    notes = list(evaluation.network.notes)
-    if evaluation.issues.start < evaluation.forecaster.record.stop - 1:
-        notes.insert(0, "The model was fitted on part of this period, so the scores flatter it.")
-    return [Text("Notes on the data", "\n\n".join(notes))] if notes else []

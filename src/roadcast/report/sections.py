@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from roadcast.evaluation.backtest import Evaluation
+from roadcast.evaluation.scores import Evaluation
 from roadcast.health.inspection import inspect
 from roadcast.network import describe_span
 from roadcast.report import figures, style
@@ -22,12 +22,16 @@ PARTS = {"stable": "steady", "peak": "peak", "rapid": "changing fast", "holiday"
 
 
 class Sections:
-    def __init__(self, evaluation: Evaluation, details: Details, sensors: pd.DataFrame) -> None:
-        self.evaluation, self.details, self.sensors = evaluation, details, sensors
-        self.forecaster, self.step = evaluation.forecaster, evaluation.network.clock.step
+    def __init__(self, evaluation: Evaluation, details: Details) -> None:
+        self.evaluation, self.details, self.sensors = (
+            evaluation,
+            details,
+            evaluation.network.sensors,
+        )
+        self.horizon, self.step = evaluation.horizon, evaluation.network.clock.step
         self.mae = f"MAE ({evaluation.measure.unit or 'unit of the data'})"
-        self.names = {
-            "model": self.forecaster.name,
+        self.names = evaluation.names | {
+            "last_week": "last week",
             "persistence": "last reading",
             "climatology": "usual pattern",
         }
@@ -36,11 +40,13 @@ class Sections:
         yield from (self.error_by_step(), self.error_by_regime(), self.sensor_picker())
         if figures.has_coordinates(self.sensors):
             yield self.error_map()
-        yield from (self.heat_map(), self.calibration(), self.interval_width())
+        yield from (self.heat_map(),)
+        if self.evaluation.intervals.get("model"):
+            yield from (self.calibration(), self.interval_width())
         yield from (self.worst_sensors(), self.data_health())
 
     def error_by_step(self) -> Chart:
-        steps = range(1, self.forecaster.horizon + 1)
+        steps = range(1, self.horizon + 1)
         series = [
             self._series(key, self._minutes_ahead, [errors.at_step(step).mae for step in steps])
             for key, errors in self.evaluation.errors.items()
@@ -59,7 +65,7 @@ class Sections:
         return Chart("Error by traffic", series, "traffic", self.mae, note, "bar", half=True)
 
     def sensor_picker(self) -> Plot:
-        details, horizon = self.details, self.forecaster.horizon
+        details, horizon = self.details, self.horizon
         chosen = details.some_sensors(TRACED_VALUES // details.traces[0].size)
         traces = details.traces[details.sensors.get_indexer(chosen)].clip(min=0)
         scales = np.fmax.reduce(traces, axis=(1, 2), initial=1e-6) / (MISSING - 1)
@@ -83,7 +89,7 @@ class Sections:
         errors = self.details.by_sensor["model"]
         figure = figures.network_figure(
             self.sensors,
-            self.forecaster.network.graph,
+            self.evaluation.network.graph,
             errors,
             TALL,
             colorscale=style.MORE_IS_WORSE,
@@ -113,7 +119,11 @@ class Sections:
 
     def interval_width(self) -> Chart:
         evaluation = self.evaluation
-        series = [self._series("model", self._minutes_ahead, evaluation.intervals["width"].by_step)]
+        series = [
+            self._series(
+                "model", self._minutes_ahead, evaluation.intervals["model"]["width"].by_step
+            )
+        ]
         covered = [
             f"{coverage.value:.0%} for {state} sensors"
             for state, coverage in evaluation.coverage_where.items()
@@ -130,7 +140,7 @@ class Sections:
 
     def data_health(self) -> Table:
         network, issues = self.evaluation.network, self.evaluation.issues
-        inspection = inspect(network.between(network.start, issues.stop + self.forecaster.horizon))
+        inspection = inspect(network.between(network.start, issues[-1] + 1 + self.horizon))
         health, suspects = inspection.health, inspection.suspects
         note = f"{1 - health['coverage'].mean():.1%} of all readings are missing, and "
         note += f"{len(suspects):,} of {len(health):,} sensors look faulty."
@@ -146,10 +156,10 @@ class Sections:
 
     @property
     def _minutes_ahead(self) -> list[float]:
-        return [step * self.step / 60 for step in range(1, self.forecaster.horizon + 1)]
+        return [step * self.step / 60 for step in range(1, self.horizon + 1)]
 
     def _series(self, key: str, x: list[float] | list[int] | list[str], y: list[float]) -> Series:
-        return Series(self.names[key], x, y, colour=COLOURS[key])
+        return Series(self.names[key], x, y, colour=COLOURS.get(key))
 
     def _sampling(self, chosen: pd.Index) -> str:
         scored = self.details.by_sensor["model"].count()

@@ -2,7 +2,7 @@
 
 import math
 
-from roadcast.evaluation.backtest import Evaluation
+from roadcast.evaluation.scores import Evaluation
 from roadcast.network import describe_span
 from roadcast.report.document import Verdict
 
@@ -15,14 +15,13 @@ PASS_MARKS = {
 
 def verdict(evaluation: Evaluation) -> Verdict:
     model, clock = evaluation.errors["model"], evaluation.network.clock
-    ahead = describe_span(evaluation.forecaster.horizon * clock.step)
+    ahead = describe_span(evaluation.horizon * clock.step)
     figures = [
         (_amount(evaluation, model.mae), f"mean absolute error, up to {ahead} ahead"),
-        (
-            f"{evaluation.intervals['coverage'].value:.1%}",
-            f"of readings fell inside the {evaluation.level:g}% interval",
-        ),
     ]
+    if interval := evaluation.intervals.get("model"):
+        caption = f"of readings fell inside the {evaluation.level:g}% interval"
+        figures.append((f"{interval['coverage'].value:.1%}", caption))
     for mark, shares in evaluation.pass_marks.items():
         figures.append((f"{shares['model'].value:.1%}", PASS_MARKS[mark]))
     if (onsets := evaluation.onsets) and onsets.recall > 0:
@@ -35,7 +34,7 @@ def verdict(evaluation: Evaluation) -> Verdict:
 
 
 def _standing(evaluation: Evaluation, baseline: str) -> str:
-    gap, theirs = evaluation.versus[baseline].overall, evaluation.errors[baseline].mae
+    gap, theirs = evaluation.versus[baseline], evaluation.errors[baseline].mae
     if not gap.significant:
         return f"not clearly different from {PLAIN_NAMES[baseline]}"
     share = abs(gap.difference) / theirs if theirs else math.inf
@@ -44,7 +43,7 @@ def _standing(evaluation: Evaluation, baseline: str) -> str:
 
 
 def _grounds(evaluation: Evaluation, baseline: str) -> str:
-    gap, theirs = evaluation.versus[baseline].overall, evaluation.errors[baseline].mae
+    gap, theirs = evaluation.versus[baseline], evaluation.errors[baseline].mae
     lead = f"{PLAIN_NAMES[baseline].capitalize()} ({baseline}) is off by "
     lead += f"{_amount(evaluation, theirs)} on average"
     if math.isinf(gap.low):

@@ -1,40 +1,86 @@
-"""How well the start of congestion is foreseen."""
+"""How well the start of congestion is foreseen, by a backtest and by the service alike.
+
+An alert is raised at a sensor's first sign of congestion, whether forecast or observed. It
+starts when congestion is observed, and ends after half an hour without a sign.
+"""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from roadcast.scoring.shares import Mask
+from roadcast.compiled import compiled
+from roadcast.scoring.means import Mask
+from roadcast.scoring.metrics import Sums
+
+LOOKAHEAD = 12  # steps: how far a warning looks, however long the horizon
+QUIET_SECONDS = 1800  # without a sign, after which an alert has ended
 
 
 @dataclass(frozen=True)
 class Onsets:
-    """An onset is two congested slots running, after a whole horizon without one."""
+    """How ended alerts turned out. A share with nothing to count is NaN."""
 
-    onsets: int
-    warnings: int  # forecasts of congestion, issued after a whole horizon without any
-    precision: float  # the share of warnings that congestion followed within the horizon
-    recall: float  # the share of onsets warned of
-    lead_steps: float  # the median, from an onset's first warning
+    onsets: int  # alerts during which congestion was observed
+    warnings: int  # alerts raised by a forecast, before any congestion
+    precision: float  # the share of warnings that congestion followed in time
+    recall: float  # the share of onsets warned of in time
+    lead_steps: float  # the median, from such a warning to its onset
 
     @classmethod
-    def of(cls, congested: Mask, warned: Mask, horizon: int) -> Self:
-        """Both are (time, sensor): congested then, and forecast then to be within the horizon."""
-        padded = np.pad(congested, ((horizon, horizon), (0, 0)))
-        within = np.lib.stride_tricks.sliding_window_view(padded, horizon, axis=0).max(axis=-1)
-        rows = len(congested)
-        clear_before, follows = ~within[:rows], within[horizon + 1 :]
-        warning = (warned & clear_before & ~congested)[: max(rows - horizon, 0)]
-        onset = clear_before & congested & padded[horizon + 1 :][:rows]
-        onset[:horizon] = False
-        time, sensor = np.nonzero(onset)
-        leads = np.arange(1, horizon + 1)
-        lead = (warned[time[:, None] - leads, sensor[:, None]] * leads).max(axis=1)
+    def of(cls, raised: ArrayLike, started: ArrayLike, horizon: int) -> Self:
+        """Score alerts. Congestion is in time if it starts within the warning's lookahead.
+
+        Args:
+            raised: The slot in which each alert was raised.
+            started: The slot in which its congestion began; None or NaN if it never did.
+            horizon: The forecasts' horizon, in steps.
+        """
+        leads = np.asarray(started, float) - np.asarray(raised, float)
+        onsets, warnings = int((leads >= 0).sum()), int((leads != 0).sum())
+        in_time = leads[(leads > 0) & (leads <= min(horizon, LOOKAHEAD))]
         return cls(
-            len(lead),
-            int(warning.sum()),
-            float(follows[: len(warning)][warning].mean()) if warning.any() else np.nan,
-            float((lead > 0).mean()) if len(lead) else np.nan,
-            float(np.median(lead[lead > 0])) if lead.any() else np.nan,
+            onsets,
+            warnings,
+            len(in_time) / warnings if warnings else np.nan,
+            len(in_time) / onsets if onsets else np.nan,
+            float(np.median(in_time)) if len(in_time) else np.nan,
         )
+
+    @classmethod
+    def replayed(cls, congested: Mask, warned: Mask, horizon: int, step: int) -> Self:
+        """Score the alerts that a run of forecasts, one from every slot, would have raised.
+
+        Args:
+            congested: (time, sensor): whether congestion was observed then.
+            warned: (time, sensor): whether it was forecast then.
+            horizon: The forecasts' horizon, in steps.
+            step: The seconds in a slot.
+        """
+        raised, started = _ended_alerts(congested, warned, quiet_steps(step))
+        return cls.of(raised, started, horizon)
+
+
+def quiet_steps(step: int) -> int:
+    """An alert has ended once its last sign is more than this many slots old."""
+    return max(QUIET_SECONDS // step, 1)
+
+
+@compiled
+def _ended_alerts(congested: Mask, warned: Mask, quiet: int) -> tuple[Sums, Sums]:
+    all_raised, all_started = [], []
+    for sensor in range(congested.shape[1]):
+        raised = started = latest = np.nan
+        for now in range(len(congested)):
+            if now - latest > quiet:
+                all_raised.append(raised)
+                all_started.append(started)
+                raised = started = latest = np.nan
+            if congested[now, sensor] or warned[now, sensor]:
+                latest = now
+                if np.isnan(raised):
+                    raised = now
+                if congested[now, sensor] and np.isnan(started):
+                    started = now
+    return np.array(all_raised), np.array(all_started)

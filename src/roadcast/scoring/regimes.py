@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from roadcast.network import Floats
-from roadcast.scoring.shares import Mask
+from roadcast.scoring.means import Mask
 
 _SAMPLED_CELLS = 5_000_000
 
@@ -21,10 +21,9 @@ class Regimes:
     peak_is_low: bool  # the paper studies flow; for speed, peak traffic is the lowest quartile
 
     @classmethod
-    def of(cls, readings: Floats, peak_is_low: bool, factor: float = 1.0) -> Self:
-        """`factor` converts the readings to the unit of the truth that will be labelled."""
+    def of(cls, readings: Floats, peak_is_low: bool) -> Self:
         stride = readings.size // _SAMPLED_CELLS + 1
-        pair = np.stack([readings[:-1:stride], readings[1::stride]]) * factor
+        pair = np.stack([readings[:-1:stride], readings[1::stride]])
         pair[~(pair > 0)] = np.nan
         changes = np.abs(pair[1] - pair[0])
         if np.isnan(changes).all():

@@ -11,6 +11,7 @@ from roadcast.scoring.metrics import Errors, Sums
 from roadcast.scoring.splits import WINDOW
 
 RESAMPLES = 10_000
+FEWEST_BLOCKS, FEWEST_WINDOWS = 3, 10  # with less, a gap is not tested
 _BLOCKS_AT_ONCE = 4_000_000
 
 
@@ -27,6 +28,11 @@ class Gap:
     def significant(self) -> bool:
         return self.p < 0.05
 
+    @property
+    def tested(self) -> bool:
+        """False where the period was too short to resample, so that nothing is known."""
+        return bool(np.isfinite(self.low))
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -35,12 +41,30 @@ class Comparison:
     block: int  # windows in each resampled block
 
 
-def compare(first: Errors, second: Errors, resamples: int = RESAMPLES, seed: int = 0) -> Comparison:
+def overlap(horizon: int, spacing: float = 1) -> int:
+    """How many later windows share readings with one, where issues are `spacing` steps apart."""
+    return int(np.ceil(max(WINDOW, horizon) / spacing)) - 1
+
+
+def compare(
+    first: Errors,
+    second: Errors,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+    shared: int | None = None,
+) -> Comparison:
     """A paired moving-block bootstrap of MAE(first) - MAE(second), on the same cells.
 
     Each resample divides summed errors by summed counts, so sparse windows weigh no more than
     in the headline MAE. Blocks are as long as the windows' overlap or the cube root of their
     number, whichever is greater. Windows with nothing to score are dropped first.
+
+    Args:
+        first: One forecaster's errors, by window.
+        second: The other's.
+        resamples: How many to draw.
+        seed: Of the draws.
+        shared: The windows' `overlap`. By default they are a step apart, and hold every step.
     """
     if not np.array_equal(first.counts, second.counts):
         raise ValueError("A paired comparison needs both forecasters scored on the same cells.")
@@ -48,9 +72,10 @@ def compare(first: Errors, second: Errors, resamples: int = RESAMPLES, seed: int
     differences = _with_total((first.absolute - second.absolute)[scored])
     columns = np.hstack([differences, _with_total(first.counts[scored])])
     windows = len(columns)
-    block = max(round(windows ** (1 / 3)), WINDOW - 1, first.counts.shape[1] - 1)
+    shared = overlap(first.counts.shape[1]) if shared is None else shared
+    block = max(round(windows ** (1 / 3)), shared, 1)
     observed = _ratios(columns.sum(axis=0, keepdims=True))[0]
-    if windows < 3 * block:  # too few blocks to resample: nothing can be called significant
+    if windows < max(FEWEST_BLOCKS * block, FEWEST_WINDOWS):
         gaps = [Gap(float(value), -np.inf, np.inf, 1.0) for value in observed]
         return Comparison(gaps[0], tuple(gaps[1:]), block)
 

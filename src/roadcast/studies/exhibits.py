@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from roadcast.evaluation.benchmark import seed_mean
+from roadcast.evaluation.leaderboard import seed_mean
 from roadcast.evaluation.runs import Result
 from roadcast.scoring.significance import Gap, compare
 from roadcast.studies.study import Exhibit, Runs
 
 Published = Mapping[str, Mapping[str, Sequence[float | None]]]
-Measure = tuple[str, int | None]  # a metric, and the step that it is taken at (None for all)
+Metric = tuple[str, int | None]  # a name, and the step that it is taken at (None for all)
 
 MAE, RMSE, MAPE = ("mae", None), ("rmse", None), ("mape", None)
 BY_HORIZON = (("mae", 3), ("mae", 6), ("mae", 12), MAE)
@@ -21,23 +21,23 @@ def models_in(published: Published) -> list[str]:
     return list(dict.fromkeys(model for rows in published.values() for model in rows))
 
 
-def measured(run: Result, measure: Measure) -> float:
+def measured(run: Result, metric: Metric) -> float:
     """An error metric, or else a cost such as `parameters`."""
-    name, step = measure
+    name, step = metric
     errors = run.errors if step is None else run.errors.at_step(step)
     value: float = run.costs[name] if name in run.costs else getattr(errors, name)
     return value
 
 
-def heading(measure: Measure) -> str:
-    name, step = measure
+def heading(metric: Metric) -> str:
+    name, step = metric
     title = name.upper() if name in ("mae", "rmse", "mape") else name.replace("_", " ")
     return title if step is None else f"{title} {5 * step} min"
 
 
 def scores(
     title: str,
-    measures: Sequence[Measure],
+    metrics: Sequence[Metric],
     published: Published,
     note: str = "",
     spread: bool = False,
@@ -47,8 +47,8 @@ def scores(
     models = models_in(published)
 
     def show(runs: Runs) -> Iterator[pd.DataFrame]:
-        columns = list(map(heading, measures))
-        values = [[[measured(run, m) for m in measures] for run in runs.seeds(x)] for x in models]
+        columns = list(map(heading, metrics))
+        values = [[[measured(run, m) for m in metrics] for run in runs.seeds(x)] for x in models]
         frame = pd.DataFrame([each[0] for each in values], models, columns)
         if spread:
             frame = pd.DataFrame([np.mean(each, 0) for each in values], models, columns)
@@ -79,11 +79,11 @@ def gaps(title: str, published: Published, note: str = "", over_seeds: bool = Fa
     return Exhibit(title, list(published), models, show, published, note, over_seeds)
 
 
-def quoted(title: str, measures: Sequence[Measure], published: Published) -> Exhibit:
+def quoted(title: str, metrics: Sequence[Metric], published: Published) -> Exhibit:
     """Other people's numbers, as the paper gives them."""
 
     def show(runs: Runs) -> Iterator[pd.DataFrame]:
         rows = published.get(runs.dataset, {})
-        yield pd.DataFrame(list(rows.values()), list(rows), list(map(heading, measures)))
+        yield pd.DataFrame(list(rows.values()), list(rows), list(map(heading, metrics)))
 
     return Exhibit(title, list(published), [], show, note="Quoted from the paper, not run.")

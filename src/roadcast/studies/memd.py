@@ -7,9 +7,8 @@ import pandas as pd
 
 from roadcast.anchors.memd import decompose
 from roadcast.anchors.persistence import carry_forward
-from roadcast.evaluation.backtest import Evaluation, observe
 from roadcast.evaluation.runs import Result
-from roadcast.forecasting.intervals import DEFAULT_LEVEL
+from roadcast.evaluation.scores import Evaluation
 from roadcast.network import Network
 from roadcast.report.document import Chart, Series
 from roadcast.studies.exhibits import MAE, MAPE, RMSE, gaps, quoted, scores
@@ -24,9 +23,7 @@ ERRORS = [MAE, RMSE, MAPE]
 def _by_regime(runs: Runs) -> Iterator[pd.DataFrame]:
     rows = {}
     for run in runs.results.values():
-        protocol, issues = run.trial.protocol, run.trial.protocol.split.test
-        evaluation = Evaluation(run.forecaster, protocol.network, issues, DEFAULT_LEVEL)
-        observe(protocol.forecast_blocks(run.forecaster), len(issues), [evaluation.add])
+        evaluation = Evaluation.of(run.trial.protocol.backtest(run.forecaster))
         for regime in ("stable", "peak", "rapid"):
             errors = evaluation.errors_in(regime)["model"]
             rows[f"{regime}, {run.trial.model}"] = errors.mae, errors.rmse, errors.mape

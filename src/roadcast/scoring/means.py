@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from roadcast.compiled import compiled
 from roadcast.network import Floats
 from roadcast.scoring.metrics import Sums
 
@@ -15,11 +16,14 @@ Mask = NDArray[np.bool_]
 class Mean:
     """A running mean of (window, step, sensor) values over chosen cells, kept by step."""
 
-    sums: Sums = field(default_factory=lambda: np.zeros((2, 1)))
+    sums: Sums = field(default_factory=lambda: np.zeros((2, 1)))  # totals and counts, by step
 
     def add(self, values: Floats | Mask, cells: Mask) -> None:
-        total = np.where(cells, values, values.dtype.type(0)).sum(axis=2).sum(axis=0, dtype=float)
-        self.sums = self.sums + np.stack([total, cells.sum(axis=(0, 2))])
+        self.sums = self.sums + _sum_by_step(values, cells)
+
+    def at_steps(self, steps: range) -> "Mean":
+        """Only this run of steps, counted from 1."""
+        return Mean(self.sums[:, steps.start - 1 : steps.stop - 1])
 
     @property
     def cells(self) -> int:
@@ -51,3 +55,18 @@ def geh_under_5(forecast: Floats, truth: Floats) -> Mask:
 def within_20_percent(forecast: Floats, truth: Floats) -> Mask:
     passed: Mask = np.abs(forecast - truth) <= 0.2 * truth
     return passed
+
+
+@compiled
+def _sum_by_step(values: Floats | Mask, cells: Mask) -> Sums:
+    sums = np.zeros((2, cells.shape[1]))
+    for window in range(cells.shape[0]):
+        for step in range(cells.shape[1]):
+            total = count = 0.0
+            for sensor in range(cells.shape[2]):
+                if cells[window, step, sensor]:
+                    total += values[window, step, sensor]
+                    count += 1
+            sums[0, step] += total
+            sums[1, step] += count
+    return sums

@@ -1,0 +1,89 @@
+"""Forecasts on their way to be scored, and a model as a source of them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from roadcast.forecasting.block import ForecastBlock
+from roadcast.forecasting.forecaster import Forecaster
+from roadcast.network import Floats, Network
+from roadcast.network.clock import Integers
+from roadcast.windows.corruptions import Corruption
+
+Bounds = tuple[Floats, Floats]
+CELLS_IN_A_BLOCK = 2_000_000
+
+
+@dataclass(frozen=True)
+class Forecasts:
+    """From a few issue times, as (window, step, sensor), in the scored data's unit and order."""
+
+    issues: Integers
+    values: Floats  # NaN where none was made
+    interval: Callable[[float], Bounds | None] = lambda level: None  # None if it has none there
+    block: ForecastBlock | None = None  # a model's own, which knows each sensor's state
+
+
+@dataclass(frozen=True)
+class ModelForecasts:
+    """A model, and the data that it forecasts from."""
+
+    name: str
+    forecaster: Forecaster
+    data: Network
+
+    @property
+    def horizon(self) -> int:
+        return self.forecaster.horizon
+
+    @property
+    def sensors(self) -> pd.Index:
+        return self.forecaster.network.sensors.index
+
+    @property
+    def fitted_to(self) -> int:
+        """The last slot that the model's weights have seen."""
+        return self.forecaster.record.stop - 1
+
+    def stream(
+        self, scored: Network, issues: Integers, horizon: int, corrupt: Corruption | None = None
+    ) -> Iterator[Forecasts]:
+        """Forecasts from these slots, for the sensors and in the unit of `scored`."""
+        factor = self.forecaster.network.measure.factor_to(scored.measure, scored.clock.step)
+        for run in _evenly_spaced(issues):
+            for block in self.forecaster.forecast_blocks(self.data, run, corrupt, horizon):
+                convert = partial(_converted, block.sensors, scored.sensors.index, factor)
+                interval = partial(_interval, block, convert)
+                yield Forecasts(block.issues, convert(block.forecast), interval, block)
+
+
+def in_blocks(issues: Integers, horizon: int, sensors: int) -> list[Integers]:
+    """The issues in runs whose forecasts are small enough to hold at once."""
+    size = max(CELLS_IN_A_BLOCK // (horizon * sensors), 1)
+    return np.split(issues, range(size, len(issues), size))
+
+
+def _evenly_spaced(issues: Integers) -> Iterator[range]:
+    """Ascending slots as ranges, which is how a model takes them."""
+    while len(issues):
+        gaps = np.diff(issues)
+        spacing = int(gaps[0]) if len(gaps) else 1
+        count = 1 + int(np.append(gaps != spacing, True).argmax())
+        yield range(int(issues[0]), int(issues[count - 1]) + 1, spacing)
+        issues = issues[count:]
+
+
+def _converted(own: pd.Index, wanted: pd.Index, factor: float, values: Floats) -> Floats:
+    if not own.equals(wanted):
+        columns = own.get_indexer(wanted)
+        values = values.take(columns, axis=-1)
+        values[..., columns < 0] = np.nan
+    return values if factor == 1 else values * np.float32(factor)
+
+
+def _interval(block: ForecastBlock, convert: Callable[[Floats], Floats], level: float) -> Bounds:
+    lower, upper = block.interval(level)
+    return convert(lower), convert(upper)
