@@ -1,4 +1,5 @@
 import io
+import re
 import signal
 import sys
 
@@ -69,3 +70,12 @@ def test_an_id_outside_the_output_s_encoding_is_escaped_in_text_and_whole_in_csv
 
 def test_loops_compile_where_numba_has_nowhere_to_cache_them():
     assert compiled(eval("lambda x: x + 1"))(1) == 2  # like a read-only install, it has no folder
+
+
+def test_a_dead_feed_is_always_dated_and_fails_under_max_age(capsys):
+    status_of("fit feb.csv -o model --model climatology")
+    assert status_of("forecast model feb.csv -o out.csv") == 0
+    assert re.search(r"of 2024-01-14 23:30:00, are [\d,]+ days old", capsys.readouterr().err)
+    assert status_of("forecast model feb.csv --max-age 30min") == 2
+    refusal = capsys.readouterr()
+    assert (refusal.out, "--max-age" in refusal.err) == ("", True)

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,9 +10,13 @@ from typer import Option
 
 from roadcast.cli import options
 from roadcast.cli.options import Source, reads_data
+from roadcast.progress import logger
 
 if TYPE_CHECKING:
-    pass
+    import pandas as pd
+
+    from roadcast.forecasting.block import ForecastBlock
+    from roadcast.network import Network
 
 
 @reads_data
@@ -22,14 +27,19 @@ def forecast(
         Path | None,
         Option("-o", "--output", metavar="FILE", help="CSV, Parquet, JSON or GeoJSON."),
     ] = None,
-    at: Annotated[str | None, Option(metavar="TIME", help="Issue it from this time.")] = None,
+    at: Annotated[
+        str | None, Option(metavar="TIME|now", help="Issue it from this time, or the present.")
+    ] = None,
+    max_age: Annotated[
+        str | None, Option(metavar="SPAN", help="Fail if the readings are older, such as 30min.")
+    ] = None,
     since: options.Since = None,
     every: options.Every = "1",
     horizon: options.Horizon = None,
     level: options.Level = 80,
     parts: Annotated[bool, Option("--parts", help="Add the model's own workings.")] = False,
 ) -> None:
-    """Forecast every sensor from the latest reading."""
+    """Forecast every sensor from the latest readings."""
     from roadcast.forecasting.intervals import check_level
     from roadcast.forecasting.model_file import load
     from roadcast.writing import check_table_path, write_table
@@ -39,12 +49,36 @@ def forecast(
         source.check_output(output, model)
         check_table_path(output)
     forecaster = load(model)
-    network = source.read(like=forecaster.network)
-    blocks = forecaster.forecast_blocks(
-        network, forecaster.issues(network, at, since, every), horizon=horizon
-    )
-    places = network.sensors.combine_first(forecaster.network.sensors)
-    tables = (block.to_frame(level, parts) for block in blocks)
+    network = forecaster.aligned(source.read(like=forecaster.network))
+    issues = forecaster.issues(network, at, since, every, max_age)
+
+    def tables() -> Iterator["pd.DataFrame"]:
+        for block in forecaster.forecast_blocks(network, issues, horizon=horizon):
+            yield block.to_frame(level, parts)
+        logger.info("%s", _summary(block, network))
+
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8")  # as in a file, so that every id survives
-    write_table(tables, output or sys.stdout, coordinates=places)
+    places = network.sensors.combine_first(forecaster.network.sensors)
+    write_table(tables(), output or sys.stdout, coordinates=places)
+
+
+def _summary(block: "ForecastBlock", network: "Network") -> str:
+    """When the last forecast was issued, how old its readings are, and the sensors' states."""
+    import numpy as np
+
+    from roadcast.forecasting.alignment import age_of, describe_age, last_real_slot
+    from roadcast.health import FAULTS
+
+    clock, issue = network.clock, int(block.issues[-1])
+    last = last_real_slot(network.between(network.start, issue + 1), now=issue)
+    seconds = age_of(clock, last)
+    is_future = seconds < -clock.step  # an interval that has only just begun is not
+    age = f"{describe_age(-seconds)} ahead of the clock" if is_future else ""
+    age = age or f"{describe_age(max(seconds, 0))} old"
+    counts = zip(np.bincount(block.health[-1]), FAULTS, strict=False)
+    states = ", ".join(f"{count:,} {state}" for count, state in counts if count)
+    return (
+        f"Issued at {clock.time(issue)}. The last readings, of {clock.time(last)}, are {age}. "
+        f"Sensors: {states}."
+    )

@@ -18,10 +18,11 @@ from roadcast.evaluation.forecasts import ModelForecasts
 from roadcast.evaluation.scores import Evaluation
 from roadcast.evaluation.table import TableForecasts
 from roadcast.evaluation.truth import Truth
-from roadcast.forecasting.alignment import Time
+from roadcast.forecasting.alignment import Time, without_strays
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.intervals import DEFAULT_LEVEL, check_level
 from roadcast.forecasting.model_file import load
+from roadcast.forecasting.units import check_unit
 from roadcast.network import Network, describe_span
 from roadcast.network.clock import Integers
 from roadcast.network.spans import Span, steps_in
@@ -84,7 +85,7 @@ def plan_backtest(
 ) -> Backtest:
     """Check `evaluate`'s arguments, and settle which cells are to be scored."""
     check_level(level)
-    data = as_network(network, model_network(entries))
+    data = without_strays(as_network(network, model_network(entries)))
     models = [each for each in entries.values() if isinstance(each, Forecaster)]
     aligned = models[0].aligned(data) if models else data
     subject, *rivals = sources = [
@@ -95,6 +96,8 @@ def plan_backtest(
     ]
     steps, horizon_notes = _horizon(sources, horizon, aligned.clock.step)
     issues, issue_notes = _issues(sources, aligned, since, every, steps)
+    for model in models:
+        check_unit(model.network, model.aligned(data), issues)
     truth = Truth.of(_as_scored(aligned, subject), "impossible" if keep_suspect else "health")
     by_name = {rival.name: rival for rival in rivals}
     return Backtest(truth, issues, steps, subject, by_name, level, horizon_notes + issue_notes)

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from roadcast.errors import RoadcastError
-from roadcast.forecasting.alignment import Time
+from roadcast.forecasting.alignment import Time, without_strays
 from roadcast.forecasting.forecaster import FitRecord, Forecaster
 from roadcast.forecasting.intervals import Calibration
 from roadcast.forecasting.memory import Memory
@@ -23,6 +23,7 @@ from roadcast.forecasting.options import (
     horizon_in_steps,
     validation_start,
 )
+from roadcast.forecasting.units import check_unit
 from roadcast.forecasting.validation import calibrate, thinned
 from roadcast.forecasting.warm_start import (
     WARM_BUDGET,
@@ -77,6 +78,9 @@ def fit(
         keep_suspect |= start_from.memory.screening == "impossible"
     if until is not None:
         network = network.until(until)
+    network = without_strays(network)
+    if start_from is not None:
+        check_unit(start_from.network, network)
     if horizon is None:
         horizon = start_from.horizon if start_from else DEFAULT_HORIZON
     options = FitOptions(

@@ -10,11 +10,12 @@ import pandas as pd
 import torch
 
 from roadcast.errors import RoadcastError
-from roadcast.forecasting.alignment import Time, issue_slots, on_clock_of
+from roadcast.forecasting.alignment import Time, issue_slots, on_clock_of, with_ids_of
 from roadcast.forecasting.block import ForecastBlock
 from roadcast.forecasting.intervals import DEFAULT_LEVEL, Calibration, check_level
 from roadcast.forecasting.memory import CELLS_AT_ONCE, Memory
 from roadcast.forecasting.predict import Predictor
+from roadcast.forecasting.units import check_unit
 from roadcast.models.base import Model
 from roadcast.network import Network
 from roadcast.network.spans import Span, steps_in
@@ -74,6 +75,7 @@ class Forecaster:
         since: Time | None = None,
         every: Span = 1,
         horizon: Span | None = None,
+        max_age: Span | None = None,
         level: float = DEFAULT_LEVEL,
         parts: bool = False,
     ) -> pd.DataFrame:
@@ -81,23 +83,31 @@ class Forecaster:
 
         `at` issues them from another time, and `since` from every slot from then on (up to
         `at`). `level` is the interval's coverage in percent. `parts` adds a model's workings.
+        `max_age` refuses readings that are older than that, such as "30min".
         """
         check_level(level)
-        network = as_network(network, self.network)
-        blocks = self.forecast_blocks(
-            network, self.issues(network, at, since, every), horizon=horizon
-        )
+        network = self.aligned(as_network(network, self.network))
+        issues = self.issues(network, at, since, every, max_age)
+        blocks = self.forecast_blocks(network, issues, horizon=horizon)
         return pd.concat([each.to_frame(level, parts) for each in blocks], ignore_index=True)
 
     def aligned(self, network: Network) -> Network:
-        """`network` on the model's clock."""
-        return on_clock_of(self.network, network)
+        """`network` on the model's clock, and with its spelling of the ids."""
+        return with_ids_of(self.network, on_clock_of(self.network, network))
 
     def issues(
-        self, network: Network, at: Time | None = None, since: Time | None = None, every: Span = 1
+        self,
+        network: Network,
+        at: Time | None = None,
+        since: Time | None = None,
+        every: Span = 1,
+        max_age: Span | None = None,
     ) -> range:
-        """The slots that `forecast` issues from."""
-        return issue_slots(self.aligned(network), at, since, every)
+        """The slots that `forecast` issues from, if the readings suit the model."""
+        network = self.aligned(network)
+        issues = issue_slots(network, at, since, every, max_age)
+        check_unit(self.network, network, issues)
+        return issues
 
     def steps(self, horizon: Span | None) -> int:
         """A horizon of up to the model's own, which is the default, as a number of steps."""

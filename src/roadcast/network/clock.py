@@ -1,7 +1,7 @@
 """Time as numbered slots, and the local calendar of each slot."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
@@ -16,6 +16,9 @@ HOUR = 3_600
 EPOCH_WEEKDAY = 3  # 1970-01-01 was a Thursday
 
 Integers = NDArray[np.int64]
+
+Time = str | date | np.datetime64
+"""A moment: ISO 8601 text, "now", or a date or datetime. Without an offset, it is local."""
 
 
 @dataclass(frozen=True)
@@ -84,8 +87,10 @@ class Clock:
             times = self._localize(times)
         return (_seconds(times) - self.phase) // self.step
 
-    def slot(self, time: str | datetime) -> int:
+    def slot(self, time: Time) -> int:
         """The slot of one time, as a user would type it."""
+        if isinstance(time, str) and time == "now":
+            time = self.now()
         try:
             stamp = pd.Timestamp(_iso(time) if isinstance(time, str) else time)
         except ValueError:
@@ -93,6 +98,10 @@ class Clock:
                 f"Cannot read the time {time!r}; write it as 2024-03-31 or '2024-03-31 08:15'."
             ) from None
         return int(self.slots(pd.DatetimeIndex([stamp]))[0])
+
+    def now(self) -> pd.Timestamp:
+        """The present in the time zone or, without one, on this computer's wall clock."""
+        return pd.Timestamp.now(self.timezone)
 
     def times(self, slots: Integers | range) -> pd.DatetimeIndex:
         """The start of each slot, in the time zone if there is one."""

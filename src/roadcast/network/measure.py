@@ -8,9 +8,10 @@ from roadcast.errors import RoadcastError
 Quantity = Literal["speed", "flow", "occupancy", "travel-time"]
 
 # Each unit's size in the first unit of its quantity. A count, "veh", depends on the step.
+# The two most common units come first.
 _UNITS: dict[Quantity, dict[str, float | None]] = {
     "speed": {"km/h": 1.0, "mph": 1.609344, "m/s": 3.6},
-    "flow": {"veh/h": 1.0, "veh/min": 60.0, "veh/day": 1 / 24, "veh": None},
+    "flow": {"veh/h": 1.0, "veh": None, "veh/min": 60.0, "veh/day": 1 / 24},
     "occupancy": {"%": 1.0, "fraction": 100.0},
     "travel-time": {"s": 1.0, "min": 60.0},
 }
@@ -27,7 +28,12 @@ class Measure:
 
     @classmethod
     def parse(cls, quantity: str | None = None, unit: str | None = None) -> Self:
-        """Check what a user stated. A unit alone settles the quantity."""
+        """Check what a user stated.
+
+        Args:
+            quantity: speed, flow, occupancy or travel-time.
+            unit: Such as mph or veh/h. Alone, it settles the quantity.
+        """
         known = next((name for name in _UNITS if name == (quantity or "").lower()), None)
         if quantity is not None and known is None:
             raise RoadcastError(f"Unknown quantity {quantity!r}; use {', '.join(_UNITS)}.")
@@ -46,8 +52,27 @@ class Measure:
         name = self.quantity or "reading"
         return f"{name} ({self.unit})" if self.unit else name
 
+    def confusions(self, step: int) -> list[float]:
+        """How many times larger readings would be in a unit that may be mistaken for this one.
+
+        Args:
+            step: The seconds in a slot, on which a count depends.
+        """
+        if self.quantity is None:
+            return []
+        units = [Measure(self.quantity, unit) for unit in _UNITS[self.quantity]]
+        if self.unit is not None:
+            return [self.factor_to(other, step) for other in units if other != self]
+        factor = units[0].factor_to(units[1], step)
+        return [factor, 1 / factor]
+
     def factor_to(self, other: "Measure", step: int) -> float:
-        """What to multiply readings by to express them as `other`; 1 if a unit is unknown."""
+        """What to multiply readings by to express them as `other`; 1 if a unit is unknown.
+
+        Args:
+            other: The measure wanted.
+            step: The seconds in a slot, on which a count depends.
+        """
         if self.quantity and other.quantity and self.quantity != other.quantity:
             raise RoadcastError(
                 f"The data is {self.quantity} where {other.quantity} is needed; "

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from typing import Self
 
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from roadcast.errors import RoadcastError
 from roadcast.network.choices import ReadChoices
-from roadcast.network.clock import Clock, describe_span
+from roadcast.network.clock import Clock, Time, describe_span
 from roadcast.network.graph import Graph
 from roadcast.network.measure import Measure
 
@@ -21,17 +20,29 @@ Floats = NDArray[np.float32]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Network:
-    """Readings of one quantity on a regular grid of time, with what is known of the sensors."""
+    """Readings of one quantity on a regular grid of time, with what is known of the sensors.
 
-    readings: Floats  # (time, sensor), NaN where missing
-    start: int  # the slot of the first row
+    Attributes:
+        readings: By (time, sensor), with NaN where missing.
+        start: The slot of the first row.
+        clock: The step, the time zone and the holidays.
+        sensors: Indexed by id as text. It may hold latitude, longitude and more.
+        measure: The quantity and the unit, where known.
+        graph: The weight of the link from each sensor to each other, as a sparse array.
+        notes: What the reader assumed or left out, a sentence each.
+        read_with: The choices that the reader made, which a later file of the same kind reuses.
+        benchmark: The name of the benchmark that this is, whose protocol then applies.
+    """
+
+    readings: Floats
+    start: int
     clock: Clock
-    sensors: pd.DataFrame  # indexed by id as text; may hold latitude, longitude and more
+    sensors: pd.DataFrame
     measure: Measure = field(default_factory=Measure)
     graph: Graph | None = None
-    notes: tuple[str, ...] = ()  # what the reader assumed or left out, a sentence each
-    read_with: ReadChoices = field(default_factory=ReadChoices)  # applied to later data
-    benchmark: str | None = None  # set on a named benchmark, whose protocol then applies
+    notes: tuple[str, ...] = ()
+    read_with: ReadChoices = field(default_factory=ReadChoices)
+    benchmark: str | None = None
 
     def __post_init__(self) -> None:
         if self.readings.ndim != 2 or self.readings.shape[1] != len(self.sensors):
@@ -51,6 +62,7 @@ class Network:
 
     @property
     def ids(self) -> list[str]:
+        """The sensors' ids, in the order of the columns."""
         return self.sensors.index.tolist()
 
     @property
@@ -60,20 +72,35 @@ class Network:
 
     @property
     def slots(self) -> range:
+        """The slot of each row."""
         return range(self.start, self.stop)
 
     @property
     def times(self) -> pd.DatetimeIndex:
+        """The time at which each row's interval starts."""
         return self.clock.times(self.slots)
 
-    def between(self, start: int, stop: int) -> Self:
-        """The rows that lie in these slots, sharing memory with this network."""
+    def between(self, start: Time | int, stop: Time | int) -> Self:
+        """The readings between two times, sharing memory with this network.
+
+        Args:
+            start: The first time, or the first slot.
+            stop: The last time, which is included. Or the slot after the last, as in a range.
+        """
+        if not isinstance(start, int | np.integer):
+            start = self.clock.slot(start)
+        if not isinstance(stop, int | np.integer):
+            stop = self.clock.slot(stop) + 1
         start = min(max(start, self.start), self.stop)
         rows = slice(start - self.start, max(stop, start) - self.start)
         return replace(self, readings=self.readings[rows], start=start)
 
-    def until(self, time: str | datetime) -> Self:
-        """The readings up to and including `time`."""
+    def until(self, time: Time) -> Self:
+        """The readings up to and including a time.
+
+        Args:
+            time: Such as "2024-03-31 08:15". A date alone means its midnight.
+        """
         earlier = self.between(self.start, self.clock.slot(time) + 1)
         if not len(earlier):
             raise RoadcastError(
@@ -82,8 +109,12 @@ class Network:
             )
         return earlier
 
-    def since(self, time: str | datetime) -> Self:
-        """The readings from `time` on."""
+    def since(self, time: Time) -> Self:
+        """The readings from a time on.
+
+        Args:
+            time: Such as "2024-03-31 08:15". A date alone means its midnight.
+        """
         later = self.between(self.clock.slot(time), self.stop)
         if not len(later):
             raise RoadcastError(
@@ -92,9 +123,14 @@ class Network:
             )
         return later
 
-    def select(self, ids: Iterable[str]) -> Self:
-        """Only these sensors, and the links among them."""
-        wanted = in_sensor_order(ids)
+    def select(self, ids: str | int | Iterable[str | int]) -> Self:
+        """Only some sensors, and the links among them.
+
+        Args:
+            ids: One sensor's id, or several. A number stands for its digits.
+        """
+        several = [ids] if isinstance(ids, str | int | np.integer) else ids
+        wanted = in_sensor_order(map(str, several))
         columns = self.sensors.index.get_indexer(pd.Index(wanted))
         if (columns < 0).any():
             raise RoadcastError(f"No sensor has the id {wanted[columns.argmin()]!r}; check it.")
