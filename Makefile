@@ -3,12 +3,12 @@ BIN := .venv/bin
 
 PEERS := benchmarks/.peers
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint docs benchmark
 
 demo: .venv/installed
 	$(BIN)/roadcast demo
 
-test: lint
+test: lint docs
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: .venv/installed
@@ -16,6 +16,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/mkdocs build
 
 benchmark: $(PEERS)/installed
 	$(PEERS)/bin/python benchmarks/run.py

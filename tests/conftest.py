@@ -14,6 +14,15 @@ settings.register_profile("quick", max_examples=30, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI has everything but a GPU, so any other skip there means that its setup is broken."""
+    report = yield
+    if os.environ.get("CI") and report.skipped and "GPU" not in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", f"Nothing may skip in CI: {report.longrepr}"
+    return report
+
+
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path, monkeypatch):
     """No test reads or fills the user's own cache."""

@@ -36,13 +36,14 @@ def inspect(source: Source, json: Json = False) -> None:
     if found["links"] is not None:
         graph = f"{found['links']:,} links; {len(found['isolated'])} isolated sensors"
         graph += _some(found["isolated"])
+    missing = f"{found['missing_share']:.1%}" if found["missing_share"] < 0.999 else "over 99.9%"
     lines = [
         ("Sensors", f"{found['sensors']:,}{_some(network.ids)}"),
         ("Quantity", network.measure.label if found["quantity"] else "not stated; see --quantity"),
         ("Step", describe_span(clock.step)),
         ("Span", f"{clock.time(network.start)} to {clock.time(network.stop - 1)}"),
         ("Calendar", f"{clock.timezone or 'wall clock'}; holidays: {clock.holidays or 'none'}"),
-        ("Readings", f"{found['readings']:,} ({found['missing_share']:.1%} missing)"),
+        ("Readings", f"{found['readings']:,} ({missing} missing)"),
         ("Gaps", gaps),
         ("Graph", graph),
         *(("Note", note) for note in network.notes),

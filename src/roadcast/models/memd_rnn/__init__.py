@@ -1,4 +1,4 @@
 """MEMD dual-branch forecasting: an LSTM on each window's trend, and a Bi-GRU on its residual.
 
-docs/memd.md lists each choice made where the paper is silent.
+docs/papers/memd.md lists each choice made where the paper is silent.
 """
