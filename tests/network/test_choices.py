@@ -25,4 +25,6 @@ def test_the_first_format_s_choices_are_read():
 
 def test_choices_survive_being_stored():
     assert ReadChoices.from_dict(CHOICES.to_dict()) == CHOICES
+    totals = ReadChoices(left_out=("Gesamt", "Elm, both ways"))
+    assert ReadChoices.from_dict(totals.to_dict()) == totals
     assert ReadChoices().to_dict() == {}

@@ -112,6 +112,42 @@ def test_npmrds_travel_times_become_speeds(file, tmp_path, refusal):
     assert_allclose(read(tmp_path, quantity="speed").readings[:, 0], [30, 15])
 
 
+def test_npmrds_metadata_by_its_active_dates(file, tmp_path):
+    file("""
+        tmc_code,measurement_tstamp,travel_time_seconds
+        101+04000,2023-12-31 23:45:00,60
+        101+04000,2024-01-01 00:00:00,120
+        101+04001,2024-01-01 00:00:00,30
+        101-04001,2024-01-01 00:00:00,30
+    """)
+    metadata = """
+        tmc,road,direction,miles,road_order,timezone_name,active_start_date
+        101+04000,US-1,WESTBOUND,2,8,America/Denver,2024-01-01 00:00:00-05:00
+        101+04000,US-1,WESTBOUND,1,8,America/Denver,2023-01-01 00:00:00-05:00
+        101+04001,US-1,WESTBOUND,0.5,7,America/Denver,2023-01-01 00:00:00-05:00
+        101-04001,US-1,EASTBOUND,0.5,9,America/Denver,2023-01-01 00:00:00-05:00
+    """
+    file(metadata, "TMC_Identification.csv")
+    network = read(tmp_path, quantity="speed")
+    assert_allclose(network.to_frame()["101+04000"], [60, 60])
+    assert network.clock.timezone == "America/Denver"
+    links = [
+        (network.ids[a], network.ids[b]) for a, b in zip(*network.graph.nonzero(), strict=True)
+    ]
+    assert links == [("101+04001", "101+04000")]
+
+
+def test_a_part_filled_webtris_interval_has_a_speed_but_no_count(file):
+    path = file("""
+        Local Date, Local Time, Total Carriageway Flow, Speed Value, Quality Index
+        2024-03-02,00:14:00,80,90,15
+        2024-03-02,00:29:00,31,91,6
+        2024-03-02,00:44:00,0,0,0
+    """)
+    assert_array_equal(read(path, quantity="flow").readings[:, 0], [80, NAN, NAN])
+    assert_array_equal(read(path, quantity="speed").readings[:, 0], [90, 91, NAN])
+
+
 @needs_real_exports
 @pytest.mark.parametrize(
     ("path", "value", "sensors", "count", "total"),

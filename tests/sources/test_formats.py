@@ -125,7 +125,7 @@ def test_a_mark_that_could_be_decimal_or_thousands(file, refusal):
         ("just some words\n", "not a table"),
         (TEXT.replace(",7", ",about 7"), "row 3, column 'flow' holds 'about 7'"),
         (TEXT.replace(",7", ",7,5"), "row 3 has 4 fields"),
-        (TEXT + "Süd,2024-03-01 10:00", "row 6 has 2 fields"),
+        (TEXT + "Süd,2024-03-01 10:00\n", "row 6 has 2 fields"),
         ("time,A,A\n2024-03-01,1,2\n2024-03-02,1,2\n", "several columns named 'A'"),
         ("time,A\n2024-03-01,\n2024-03-02,\n", "holds no readings"),
         ("site,flow\nA,1\nB,2\n", "no column of dates"),
@@ -189,7 +189,7 @@ def test_files_in_different_units_are_converted(file):
 def test_an_array_needs_its_times_stated(tmp_path, refusal):
     path = tmp_path / "counts.npz"
     np.savez(path, data=np.arange(24.0).reshape(4, 2, 3))
-    assert "--start" in refusal(path)
+    assert "--start" in refusal(path, quantity="speed")
     network = read(path, start="2024-03-01/15min", quantity="speed")
     assert network.times[-1] == pd.Timestamp("2024-03-01 00:45")
     assert_array_equal(network.readings[0], [2, 5])

@@ -135,8 +135,9 @@ def test_a_remark_on_a_few_repeated_rows_is_not_taken_for_an_id(refusal):
     times = pd.date_range("2024-03-01", periods=10, freq="h")
     dry = pd.DataFrame({"time": times, "weather": "dry", "volume": range(10)})
     table = pd.concat([dry, dry[:2].assign(weather="fog")])
-    assert "'weather' may name sensors" in refusal(table)
-    assert read(table, layout="wide").readings.shape == (10, 1)
+    assert_array_equal(read(table).readings[:, 0], range(10))
+    disputed = pd.concat([dry, dry[:2].assign(weather="fog", volume=99)])
+    assert "give --sensor-column weather, or" in refusal(disputed)
 
 
 def test_a_row_key_is_not_a_sensor_id(file):
@@ -153,12 +154,17 @@ def test_directions_and_lanes_of_a_site_stay_apart(file, refusal):
         7,S,2024-03-01 09:00,4
     """)
     assert read(path).ids == read(path, sensor_column="site,direction").ids == ["7_N", "7_S"]
-    assert "--sensor-column site,lane" in refusal(path, sensor_column="site")
+    assert "--sensor-column site,direction" in refusal(path, sensor_column="site")
 
 
-def test_two_plausible_id_columns_are_both_named(file, refusal):
-    path = file("site_id,loop_id,time,n\n1,5,2024-03-01,1\n2,6,2024-03-01,2")
-    assert "'site_id', 'loop_id'; choose with --sensor-column" in refusal(path)
+def test_the_smallest_set_of_columns_names_the_sensors(file):
+    def ids(*pairs):
+        rows = [f"{pair},2024-03-0{day},{day}" for pair in pairs for day in (1, 2, 3)]
+        return read(file("\n".join(["site_id,loop_id,time,n", *rows]))).ids
+
+    assert ids("1,5", "2,6") == ["1", "2"]
+    assert ids("1,5", "1,6", "2,7") == ["5", "6", "7"]
+    assert ids("1,5", "1,6", "2,5") == ["1_5", "1_6", "2_5"]
 
 
 def test_a_missing_column_lists_those_there_are(file, refusal):

@@ -59,17 +59,45 @@ def test_longer_steps_start_on_the_local_hour():
         ({"step": "15min"}, "give --unit"),
         ({"step": "1min", "unit": "mph"}, "step of 5 min"),
         ({"step": "35min", "unit": "mph"}, "does not divide a day"),
-        ({"step": "0min"}, "--step 15min"),
-        ({"step": "often"}, "--step 15min"),
+        ({"step": "0min"}, "write it as 15min"),
+        ({"step": "often"}, "write it as 15min"),
     ],
 )
 def test_impossible_steps(refusal, options, cause):
     assert cause in refusal(series([1] * 12), **options)
 
 
-def test_counts_that_change_step_are_refused(refusal):
-    tables = [series([60] * 48, freq="h"), series([15] * 192, "2024-03-03", "15min")]
-    assert "every 1 h from 2024-03-01" in refusal(tables, unit="veh")
+@pytest.mark.parametrize(("hours", "quarters"), [(48, 192), (480, 8), (6, 400)])
+@pytest.mark.parametrize("stamps", ["start", "end"])
+def test_counts_that_change_step_are_added_up(hours, quarters, stamps):
+    hourly = series([60] * hours, freq="h")
+    finer = series([15] * quarters, hourly["time"].iloc[-1] + pd.Timedelta("1h"), "15min")
+    if stamps == "end":
+        hourly["time"] += pd.Timedelta("1h")
+        finer["time"] += pd.Timedelta("15min")
+    network = read(pd.concat([hourly, finer]), unit="veh", stamps=stamps)
+    assert (network.clock.step, network.times[0]) == (3600, pd.Timestamp("2024-03-01"))
+    assert_array_equal(network.readings[:, 0], [60] * (hours + quarters // 4))
+
+
+def test_a_change_of_step_needs_to_know_what_is_measured(refusal):
+    table = pd.concat([series([60] * 480, freq="h"), series([15] * 8, "2024-03-21", "15min")])
+    assert "give --unit" in refusal(table)
+    assert_array_equal(read(table, unit="veh/h").readings[-3:, 0], [60, 15, 15])
+
+
+def test_counts_of_sensors_with_different_steps_share_the_longer():
+    tables = [series([1] * 90), series([3] * 30, freq="15min", name="B")]
+    assert_array_equal(read(tables, unit="veh").readings, np.full((30, 2), 3))
+    assert_array_equal(read(tables, unit="veh", step="30min").readings, np.full((15, 2), 6))
+    assert_array_equal(read(tables, unit="veh", step="5min").readings, [[1, NAN]] * 90)
+
+
+def test_scattered_gaps_are_no_change_of_step():
+    random = np.random.default_rng(0)
+    counts = np.where(random.random((2000, 20)) < 0.5, NAN, random.poisson(30, (2000, 20)))
+    table = pd.DataFrame(counts, pd.date_range("2024-03-01", periods=2000, freq="5min"))
+    assert_array_equal(read(table, unit="veh").readings, counts)
 
 
 def test_a_sensor_with_a_longer_step_is_pointed_out():

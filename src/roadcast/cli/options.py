@@ -46,7 +46,7 @@ Robustness = Annotated[
 _READING = {
     "sensors": ("FILE", "A table of sensors, with coordinates or mileposts."),
     "edges": ("FILE", "A table of links: from, to, and a weight or distance."),
-    "value": ("COLUMN", "The column of readings."),
+    "value": ("COLUMN", "The column of readings; several with commas between."),
     "sensor_column": ("COLUMN", "The column of sensor ids; several with commas between."),
     "time_column": ("COLUMN", "The column of times; several with commas between."),
     "quantity": ("NAME", "speed, flow, occupancy or travel-time."),
@@ -59,7 +59,7 @@ _READING = {
     "stamps": ("start|end", "Which end of its interval a time marks."),
     "decimal": ("point|comma", "The decimal mark, where it is ambiguous."),
     "encoding": ("NAME", "The text encoding, such as cp1252."),
-    "start": ("TIME/STEP", "The times of an array without any: 2018-01-01/5min."),
+    "start": ("TIME/STEP", "The times of a matrix without any: 2018-01-01/5min."),
 }
 
 
@@ -108,12 +108,17 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     ]
     for name, (metavar, text) in _READING.items():
         option = Option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
-        annotation = Annotated[str | None, option]
+        annotation: Any = Annotated[str | None, option]
         parameters.append(inspect.Parameter(name, by_name, default=None, annotation=annotation))
+    skip = Option("--skip-bad-rows", help="Leave out and count the rows that cannot be read.")
+    annotation = Annotated[bool, skip]
+    parameters.append(
+        inspect.Parameter("skip_bad_rows", by_name, default=False, annotation=annotation)
+    )
 
     @functools.wraps(command)
     def with_source(source: list[str], **given: Any) -> None:
-        options = {name: given.pop(name) for name in _READING}
+        options = {name: given.pop(name) for name in [*_READING, "skip_bad_rows"]}
         command(source=Source(source, options), **given)
 
     with_source.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

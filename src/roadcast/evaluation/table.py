@@ -15,7 +15,7 @@ from roadcast.network import Clock, Floats, Network, describe_span
 from roadcast.network.clock import Integers
 from roadcast.sources.cells.formats import tables_in
 from roadcast.sources.cells.labels import Labels
-from roadcast.sources.cells.numerals import Notation, numbers_in
+from roadcast.sources.cells.numerals import numbers_in
 from roadcast.sources.cells.stamps import parse_stamps
 from roadcast.sources.cells.table import Table
 from roadcast.sources.files.finding import File, Frame
@@ -53,7 +53,7 @@ class TableForecasts:
                 f"{data.ids[0]!r}); check that both use the same ids."
             )
         issued, step = _leads(table, cells[labels[1]], cells[labels[2]], data.clock)
-        values = numbers_in(cells.select(numbers), table.row, Notation(table.separator))
+        values = numbers_in(cells.select(numbers), table.row, None, table.decimal)
         values = np.where(np.isinf(values), np.float32(np.nan), values)
         sensor = ids.codes.astype(np.int64)
         rows = np.lexsort((sensor, step, issued))

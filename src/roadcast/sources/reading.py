@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +14,30 @@ from roadcast.errors import RoadcastError
 from roadcast.network import Clock, Measure, Network, Quantity, ReadChoices
 from roadcast.network.choices import DateOrder, DecimalMark, LayoutName, StampSide
 from roadcast.network.regions import check_region
+from roadcast.network.spans import Span, seconds_in
 from roadcast.sources.cells.formats import tables_in
 from roadcast.sources.cells.table import Table
 from roadcast.sources.files.bundle import Bundle, Data
 from roadcast.sources.files.finding import File, Frame
-from roadcast.sources.grid.assembly import assemble, refuse_stray_dates
-from roadcast.sources.grid.geography import with_graph, with_sensors
+from roadcast.sources.grid.assembly import assemble, refuse_stray_dates, tally
+from roadcast.sources.grid.geography import (
+    as_speeds,
+    listed_sensors,
+    with_graph,
+    with_sensors,
+    zone_in,
+)
 from roadcast.sources.grid.joining import common_measure, name_lone_sensors, observe_all
+from roadcast.sources.grid.sifting import sifted
 from roadcast.sources.grid.slots import phase_of, pooled, zone_of
-from roadcast.sources.grid.steps import aggregate, check_even_steps, recorded_step
+from roadcast.sources.grid.steps import (
+    at_one_step,
+    finest_step,
+    recorded_step,
+)
 from roadcast.sources.layout.observations import Observations
 from roadcast.sources.layout.roles import Precedent
-from roadcast.sources.options import ReadOptions, seconds_in
+from roadcast.sources.options import ReadOptions
 
 
 def read(
@@ -41,13 +52,14 @@ def read(
     unit: str | None = None,
     timezone: str | None = None,
     holidays: str | None = None,
-    step: str | int | timedelta | None = None,
+    step: Span | None = None,
     layout: LayoutName | None = None,
     date_order: DateOrder | None = None,
     stamps: StampSide | None = None,
     decimal: DecimalMark | None = None,
     encoding: str | None = None,
     start: str | None = None,
+    skip_bad_rows: bool = False,
     like: Network | None = None,
 ) -> Network:
     """Read a file, several files, a folder, a named benchmark or a table in memory.
@@ -60,7 +72,8 @@ def read(
         data: A path, a list of paths, a benchmark's name, or a pandas, Polars or Arrow table.
         sensors: A table of sensors, with coordinates or mileposts.
         edges: A table of links: from, to, and a weight or a distance.
-        value: The column of readings, or the name of its quantity.
+        value: The column of readings, or its quantity. Several, with commas between, are a
+            sensor each. In a table with no header, a column goes by its position, from 1.
         sensor_column: The column of ids. Several, with commas between, are joined.
         time_column: The column of times, or several from the largest unit down: "date,hour".
         quantity: What the readings measure. By default, what the header plainly says.
@@ -74,6 +87,7 @@ def read(
         decimal: The decimal mark, for numbers such as 1.234.
         encoding: The text's encoding, such as "cp1251".
         start: The first time and the step of a matrix that holds no times: "2018-01-01/5min".
+        skip_bad_rows: Whether to leave out and count unreadable rows, rather than stop.
         like: A network read earlier from the same source. Its clock and its choices fill in
             what this data and these options leave open, and override neither.
     """
@@ -92,6 +106,7 @@ def read(
         decimal=decimal,
         encoding=encoding,
         start=start,
+        skip_bad_rows=skip_bad_rows,
     )
     if named := benchmark_in(data):
         network = _read_benchmark(*named, sensors, edges, options, like)
@@ -114,15 +129,16 @@ def _read_benchmark(
             return None
         raise RoadcastError(f"{benchmark.name} holds {benchmark.measure.label}; drop --quantity.")
     bundle = Bundle.of_benchmark(benchmark, path).given(sensors, edges)
+    is_array = all(isinstance(each, File) and each.ending == ".npz" for each in bundle.readings)
     completed = replace(
         options,
         quantity=benchmark.measure.quantity,
         unit=options.unit or benchmark.measure.unit,
         timezone=options.timezone or benchmark.timezone,
         holidays=options.holidays or "US",
-        start=options.start or f"{benchmark.start}/{STEP}s",
+        start=options.start or (f"{benchmark.start}/{STEP}s" if is_array else None),
     )
-    network = _read(bundle, completed, like)
+    network = _read(bundle, completed, like, as_published=True)
     is_unaltered = benchmark.is_as_published(network)
     if is_unaltered and network.readings.shape == benchmark.shape:
         return replace(benchmark.marking_missing(network), benchmark=benchmark.name)
@@ -142,62 +158,73 @@ def as_network(data: Network | Data, like: Network | None) -> Network:
     return data if isinstance(data, Network) else read(data, like=like)
 
 
-def _read(bundle: Bundle, options: ReadOptions, like: Network | None) -> Network:
+def _read(
+    bundle: Bundle, options: ReadOptions, like: Network | None, as_published: bool = False
+) -> Network:
     notes = list(bundle.notes)
     precedent = Precedent.of(like)
-    stated = options.measure
     decoding = options
     if options.encoding is None and (earlier := precedent.choices.encoding):
         decoding = replace(options, encoding=f"utf-8,{earlier}")  # a later export may be modern
     parts = observe_all(_tables(bundle.readings, decoding), options, precedent, notes)
+    if options.encoding and not any(part.rows.table.is_delimited for part in parts):
+        notes.append("--encoding is for delimited text, and no readings came from any.")
     if bundle.ids is not None:
         parts = [replace(part, ids=bundle.ids) for part in parts]
-    lone_id = precedent.ids[0] if len(precedent.ids) == 1 else None
-    parts = name_lone_sensors(parts, lone_id, notes)
+    parts = name_lone_sensors(parts, min(precedent.ids) if len(precedent.ids) == 1 else None, notes)
+    ids = list(dict.fromkeys(sensor for part in parts for sensor in part.ids))
+    choices: dict[str, Any] = {name: it for part in parts for name, it in part.learned.items()}
+    choices |= options.worth_remembering
 
-    read_with: dict[str, Any] = {
-        name: text for part in parts for name, text in part.learned.items()
-    }
-    read_with |= options.worth_remembering
-    clock = _clock(parts, options, like, notes)
-    refuse_stray_dates(parts, clock.step)
+    listed = None
+    if bundle.sensors:
+        listed = listed_sensors(
+            list(_tables(bundle.sensors, options)), ids, choices.get("sensor_column")
+        )
+        if like is None and options.timezone is None and (zone := zone_in(listed, ids)):
+            options = replace(options, timezone=zone)
+            notes.append(f"Took the time zone to be {zone}, as the table of sensors says.")
+    clock, usual_step = _clock(parts, options, like, notes)
+    refuse_stray_dates(parts, clock.step, options.skip_bad_rows, notes)
+
+    stated = options.measure
     is_travel_time = parts[0].measure.quantity == "travel-time"
     wants_speed = is_travel_time and (stated.quantity or precedent.quantity) == "speed"
     if not wants_speed:
         stated, correction = _corrected(stated, parts[0].measure, precedent)
-        read_with |= correction
-    measure = common_measure(parts, Measure() if wants_speed else stated, clock.step, notes)
-    network = replace(assemble(parts, clock, notes), measure=measure)
-    if np.isnan(np.fmax.reduce(network.readings, axis=None)) and like is None:
-        raise RoadcastError(
-            f"{parts[0].name} holds no readings; check it, or give another --value."
-        )
-    check_even_steps(network, notes)
+        choices |= correction
+    measure = common_measure(parts, Measure() if wants_speed else stated, usual_step, notes)
+    # What is known of earlier data only chooses between adding up and averaging.
+    likely = like.measure if like is not None and measure.unit is None else measure
+    if any(part.layout.is_per_vehicle for part in parts):
+        network = replace(tally(parts, clock, likely, notes), measure=measure)
+    else:
+        network = replace(assemble(parts, clock, notes), measure=measure)
+    if not as_published:
+        network, choices["left_out"] = sifted(network, parts, precedent, notes)
 
-    if bundle.sensors:
-        listed = list(_tables(bundle.sensors, options))
-        network = with_sensors(network, listed, read_with.get("sensor_column"), notes)
+    if listed is not None:
+        network = with_sensors(network, listed, notes)
     elif places := [part.places for part in parts if part.places is not None]:
         located = pd.concat(places).groupby(level=0).last()
         network = replace(network, sensors=located.reindex(network.sensors.index))
     if wants_speed:
         if like is not None and "miles" in like.sensors and "miles" not in network.sensors:
             network = replace(network, sensors=network.sensors.join(like.sensors["miles"]))
-        network = _as_speeds(network, stated, notes)
+        network = as_speeds(network, listed, stated, notes)
+        likely = network.measure
     network = with_graph(network, list(_tables(bundle.edges, options)), notes)
 
-    step = _wanted_step(options, precedent, clock.step)
-    if step != clock.step:
-        if like is not None and network.measure.unit is None:
-            measure = like.measure  # only to choose between adding up and averaging
-        else:
-            measure = network.measure
-        network = aggregate(network, step, measure, notes)
-        read_with |= {"step": step, "recorded_step": clock.step}
+    network = at_one_step(network, usual_step, likely, options.step, like, notes)
+    if network.clock.step != clock.step:
+        choices |= {"step": network.clock.step, "recorded_step": clock.step}
+    if like is None and np.isnan(network.readings[-1]).all() and np.isnan(network.readings).all():
+        remedy = "check it, or give another --value" if clock == network.clock else "shorten --step"
+        raise RoadcastError(f"{parts[0].name} holds no readings; {remedy}.")
     # Arrow keeps what it frees, which for a state-wide table is gigabytes that a fit needs.
     del parts
     pa.default_memory_pool().release_unused()
-    return replace(network, notes=tuple(notes), read_with=ReadChoices(**read_with))
+    return replace(network, notes=tuple(notes), read_with=ReadChoices(**choices))
 
 
 def _corrected(
@@ -219,45 +246,28 @@ def _tables(sources: Sequence[File | Frame], options: ReadOptions) -> Iterator[T
 
 def _clock(
     parts: Sequence[Observations], options: ReadOptions, like: Network | None, notes: list[str]
-) -> Clock:
-    """The clock on which the data was recorded."""
+) -> tuple[Clock, int]:
+    """The clock of the finest step at which the data was recorded, and its usual step."""
     if options.holidays and (like is None or options.holidays != like.clock.holidays):
         check_region(options.holidays)
     stamps = pooled([part.stamps for part in parts])
+    wanted = None if options.step is None else seconds_in(options.step)
     if like is None:
-        zone = options.timezone or parts[0].zone or zone_of(stamps, notes)
-        step = recorded_step(parts, None if options.step is None else seconds_in(options.step))
-        clock = Clock(step, zone, options.holidays)
-        return replace(clock, phase=phase_of(stamps, clock))
-
-    expected = like.read_with.recorded_step or options.step or like.clock.step
-    clock = Clock(
-        recorded_step(parts, seconds_in(expected)),
-        options.timezone or like.clock.timezone,
-        options.holidays or like.clock.holidays,
-    )
-    is_alike = (clock.step, clock.timezone) == (like.clock.step, like.clock.timezone)
-    return replace(clock, phase=like.clock.phase if is_alike else phase_of(stamps, clock))
-
-
-def _wanted_step(options: ReadOptions, precedent: Precedent, recorded: int) -> int:
-    if options.step is not None:
-        return Clock(seconds_in(options.step)).step
-    remembered = precedent.choices.step or recorded
-    return recorded if remembered % recorded else remembered
-
-
-def _as_speeds(network: Network, stated: Measure, notes: list[str]) -> Network:
-    """Speeds from travel times over segments of known length."""
-    if "miles" not in network.sensors or network.measure.unit is None:
+        zone, holidays = options.timezone or parts[0].zone or zone_of(stamps, notes), None
+    else:
+        zone, holidays = options.timezone or like.clock.timezone, like.clock.holidays
+        wanted = wanted or like.clock.step
+    if not (vehicles := [part for part in parts if part.layout.is_per_vehicle]):
+        usual = recorded_step(parts, (like is not None and like.read_with.recorded_step) or wanted)
+        step = finest_step(parts, usual)
+    elif wanted:
+        usual = step = wanted
+    else:
         raise RoadcastError(
-            "The data holds travel times, and speeds need each segment's length; give --sensors a "
-            "table with a column 'miles', such as TMC_Identification.csv."
+            f"The times in {vehicles[0].name} keep no step, as if each row were a vehicle; give "
+            "--step 15min to average their readings, and --quantity flow as well to count them."
         )
-    mph = Measure("speed", "mph")
-    measure = stated if stated.unit else mph
-    seconds = network.readings * network.measure.factor_to(Measure("travel-time", "s"), 1)
-    lengths = network.sensors["miles"].to_numpy(np.float32) * mph.factor_to(measure, 1)
-    speeds = lengths * 3600 / np.where(seconds > 0, seconds, np.float32("nan"))
-    notes.append(f"Turned travel times into {measure.label} by each segment's length.")
-    return replace(network, readings=speeds.astype(np.float32), measure=measure)
+    clock = Clock(step, zone, options.holidays or holidays)
+    if like is not None and (step, zone) == (like.clock.step, like.clock.timezone):
+        return replace(clock, phase=like.clock.phase), usual
+    return replace(clock, phase=phase_of(stamps, clock)), usual

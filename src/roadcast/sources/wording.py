@@ -1,5 +1,6 @@
 """Small pieces of notes and error messages."""
 
+import shlex
 from collections.abc import Sequence
 from typing import SupportsInt
 
@@ -13,3 +14,13 @@ def listing(names: Sequence[str], most: int = 8) -> str:
 def counted(count: SupportsInt, noun: str) -> str:
     """'1 reading', '1,200 readings'."""
     return f"{int(count):,} {noun}{'' if int(count) == 1 else 's'}"
+
+
+def option(flag: str, columns: Sequence[str]) -> str:
+    """An option that names columns, quoted so that it can be pasted into a shell."""
+    return f"{flag} {shlex.quote(','.join(columns))}"
+
+
+def offering_to_skip(message: str) -> str:
+    """A message about an unreadable row, with the option that leaves such rows out."""
+    return f"{message.removesuffix('.')}, or give --skip-bad-rows to leave out such rows."

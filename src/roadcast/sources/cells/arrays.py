@@ -8,8 +8,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from roadcast.errors import RoadcastError
-from roadcast.network import Clock
-from roadcast.sources.options import ReadOptions, seconds_in
 
 PEMS_CHANNELS = ("flow", "occupancy", "speed")
 
@@ -31,37 +29,29 @@ def hdf5_cells(name: str, stream: IO[bytes]) -> pa.Table:
         ids, values = frame["axis0"][:].astype(str).tolist(), frame["block0_values"][:]
     if values.shape != (len(times), len(ids)):
         raise RoadcastError(f"{name} has columns of several types; save it as Parquet.")
-    return _wide(pd.DatetimeIndex(times, tz=zone), ids, values)
+    return _wide(ids, values).add_column(0, "timestamp", pa.array(pd.DatetimeIndex(times, tz=zone)))
 
 
-def npz_cells(name: str, stream: IO[bytes], options: ReadOptions) -> pa.Table:
+def npz_cells(name: str, stream: IO[bytes], quantity: str | None) -> pa.Table:
     """An array of (time, sensor) or (time, sensor, channel), whose sensors go by position."""
     with np.load(stream, allow_pickle=False) as arrays:
         if "data" not in arrays or (values := arrays["data"]).ndim not in (2, 3):
             raise RoadcastError(f"{name} has no array 'data' of time by sensor; save it so.")
-    start, _, step = (options.start or "").partition("/")
-    if not step:
-        raise RoadcastError(
-            f"{name} holds no times; give the first and the step, as in --start 2018-01-01/5min."
-        )
     if values.ndim == 3:
-        values = values[:, :, _channel(name, values.shape[2], options)]
-    clock = Clock(seconds_in(step), options.timezone)
-    first = clock.slot(start)
-    times = clock.times(range(first, first + len(values)))
-    return _wide(times, [str(sensor) for sensor in range(values.shape[1])], values)
+        values = values[:, :, _channel(name, values.shape[2], quantity)]
+    return _wide([str(sensor) for sensor in range(values.shape[1])], values)
 
 
-def _channel(name: str, channels: int, options: ReadOptions) -> int:
+def _channel(name: str, channels: int, quantity: str | None) -> int:
     if channels == 1:
         return 0
-    if channels == len(PEMS_CHANNELS) and options.measure.quantity in PEMS_CHANNELS:
-        return PEMS_CHANNELS.index(options.measure.quantity)
+    if channels == len(PEMS_CHANNELS) and quantity in PEMS_CHANNELS:
+        return PEMS_CHANNELS.index(str(quantity))
     raise RoadcastError(
         f"{name} has {channels} channels; choose among PeMS's {', '.join(PEMS_CHANNELS)} "
         "with --quantity, or save one channel alone."
     )
 
 
-def _wide(times: pd.DatetimeIndex, ids: list[str], values: NDArray[Any]) -> pa.Table:
-    return pa.table([pa.array(times), *values.T.astype(np.float32, order="C")], ["timestamp", *ids])
+def _wide(ids: list[str], values: NDArray[Any]) -> pa.Table:
+    return pa.table(list(values.T.astype(np.float32, order="C")), ids)

@@ -5,15 +5,22 @@ import csv
 import io
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from roadcast.errors import RoadcastError
+from roadcast.network.choices import DecimalMark
+from roadcast.sources.cells.heading import Heading, Row
+from roadcast.sources.cells.numerals import is_number
 from roadcast.sources.cells.stamps import is_stamp
-from roadcast.sources.cells.table import HEAD_ROWS, Heading, Row, Table
+from roadcast.sources.cells.table import HALF_WRITTEN, HEAD_ROWS, Table
+from roadcast.sources.options import ReadOptions
+from roadcast.sources.wording import offering_to_skip
 
 HEAD_BYTES = 1 << 21
 BLOCK_BYTES = 1 << 24
@@ -21,38 +28,46 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SEPARATORS = ["\t", ";", "|", ","]  # a comma comes last, since it may also be a decimal mark
 
 
-def delimited_table(name: str, stream: Callable[[], pa.NativeFile], encoding: str | None) -> Table:
+def delimited_table(name: str, stream: Callable[[], pa.NativeFile], options: ReadOptions) -> Table:
     """Read the first rows now, and the chosen columns when the layout is known."""
     with stream() as opened:
         head = opened.read(HEAD_BYTES)
+        tail = opened.read_at(4, max(opened.size() - 4, 0)) if opened.seekable() else b"\n"
     if len(head) == HEAD_BYTES:
         head = head[: max(head.rfind(b"\n"), head.rfind(b"\r"))]
     if not head.strip():
         raise RoadcastError(f"{name} is empty; export it again.")
-    text, encoding = _decode(name, head, encoding)
+    text, encoding = _decode(name, head, options.encoding)
+    is_unfinished = not tail.rstrip(b"\0").endswith((b"\n", b"\r"))
     lines = list(islice(io.StringIO(text, newline=None), HEAD_ROWS))
     separator = _separator(name, lines)
     rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     heading = Heading.find(rows, name)
+    first_rows = columns_of(rows[heading.rows :], heading.names)
+    used = max(n + 1 for n, cells in enumerate(first_rows.columns) if cells.null_count < len(cells))
+    left_out: Counter[tuple[str, str]] = Counter()
 
     def load(labels: Sequence[str], numbers: Sequence[str]) -> pa.Table:
+        skipped: list[int] = []
+        trimmed: dict[int, str] = {}  # by position, the rows that only lack empty cells at the end
         ragged: list[pyarrow.csv.InvalidRow] = []
 
         def skip_unless_data(row: pyarrow.csv.InvalidRow) -> str:
+            if max(used, 2) <= row.actual_columns < row.expected_columns:
+                trimmed[row.number - heading.rows - len(skipped) - 1] = row.text
+                return "skip"
+            skipped.append(row.number)
             fields = row.text.replace('"', "").split(separator)
             is_numbered = len(fields) > 1 and fields[0].isdigit()
-            if not (
-                is_numbered or len(fields) > row.expected_columns or any(map(is_stamp, fields))
-            ):
-                return "skip"  # a footer, or a line of spaces
-            ragged.append(row)
-            return "error"
+            if is_numbered or len(fields) > row.expected_columns or any(map(is_stamp, fields)):
+                ragged.append(row)  # and not a footer, or a line of spaces
+            return "skip" if len(ragged) < 2 or options.skip_bad_rows else "error"
 
         types = dict.fromkeys(labels, pa.dictionary(pa.int32(), pa.string()))
         types |= dict.fromkeys(numbers, pa.string())
         try:
             with stream() as opened:
-                return pyarrow.csv.read_csv(
+                cells = pyarrow.csv.read_csv(
                     opened,
                     pyarrow.csv.ReadOptions(
                         column_names=heading.names,
@@ -76,25 +91,38 @@ def delimited_table(name: str, stream: Callable[[], pa.NativeFile], encoding: st
                     ),
                 )
         except (pa.ArrowInvalid, UnicodeError, OSError) as error:
-            if ragged:
-                raise RoadcastError(
-                    f"{name}, row {ragged[0].number} has {ragged[0].actual_columns} fields where "
-                    f"the others have {len(heading.names)}; correct or remove it."
-                ) from None
+            if len(ragged) > 1 and not options.skip_bad_rows:
+                raise _ragged(name, ragged[0]) from None
             raise RoadcastError(
                 f"{name} is damaged, or is not {encoding} throughout ({str(error)[:80]!r}); "
                 "export it again or give --encoding."
             ) from None
+        if trimmed:
+            padded = columns_of(
+                list(csv.reader(trimmed.values(), delimiter=separator)), heading.names
+            )
+            positions = np.append(
+                np.delete(np.arange(len(cells) + len(trimmed)), list(trimmed)), list(trimmed)
+            )
+            cells = pa.concat_tables([cells, padded.select(list(types)).cast(cells.schema)]).take(
+                positions.argsort()
+            )
+        is_short = is_unfinished and ragged and ragged[-1].actual_columns < len(heading.names)
+        if is_short and ragged[-1].number == heading.rows + len(cells) + len(skipped):
+            left_out[HALF_WRITTEN] = 1
+            ragged.pop()
+        if ragged and not options.skip_bad_rows:
+            raise _ragged(name, ragged[0])
+        left_out["row", "with too many or too few fields"] = len(ragged)
+        return cells
 
-    return Table(
-        name,
-        columns_of(rows[heading.rows :], heading.names),
-        load,
-        first_row=heading.rows + 1,
-        has_header=heading.is_named,
-        separator=separator,
-        remarks=heading.title,
-    )
+    decimal: DecimalMark | None = "point" if separator == "," else None
+    return Table(name, heading, first_rows, load, decimal, True, is_unfinished, left_out)
+
+
+def _ragged(name: str, row: pyarrow.csv.InvalidRow) -> RoadcastError:
+    fields = f"{row.actual_columns} fields where the others have {row.expected_columns}"
+    return RoadcastError(offering_to_skip(f"{name}, row {row.number} has {fields}; correct it."))
 
 
 def columns_of(rows: Sequence[Row], names: Sequence[str]) -> pa.Table:
@@ -128,6 +156,8 @@ def _separator(name: str, lines: Sequence[str]) -> str:
     try:
         return sniffer.sniff("\n".join(data).replace("'", ""), "".join(SEPARATORS)).delimiter
     except csv.Error:
+        if data and all(map(is_number, data)):
+            return ";"  # one column, whose commas can only be within its numbers
         raise RoadcastError(
             f"{name} is not a table; separate its columns with commas, semicolons or tabs."
         ) from None

@@ -6,6 +6,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -15,8 +16,10 @@ import pyarrow as pa
 from roadcast.errors import RoadcastError
 from roadcast.sources.cells.arrays import hdf5_cells, npz_cells
 from roadcast.sources.cells.delimited import columns_of, delimited_table
+from roadcast.sources.cells.heading import Heading
+from roadcast.sources.cells.numerals import is_number
 from roadcast.sources.cells.stamps import has_date
-from roadcast.sources.cells.table import HEAD_ROWS, Heading, Table
+from roadcast.sources.cells.table import HEAD_ROWS, Table
 from roadcast.sources.files.finding import HDF5, JSON_LINES, PARQUET, WORKBOOKS, File, Frame
 from roadcast.sources.options import ReadOptions
 
@@ -39,10 +42,10 @@ def tables_in(source: File | Frame, options: ReadOptions) -> list[Table]:
     try:
         source.check_expansion()
         if source.ending in WORKBOOKS:
-            return list(_sheets(source))
+            return list(_sheets(source, options))
         cells = _typed_cells(source, options)
         if cells is None:
-            return [delimited_table(source.name, source.stream, options.encoding)]
+            return [delimited_table(source.name, source.stream, options)]
         return [Table.holding(source.name, cells)]
     except RoadcastError:
         raise
@@ -67,7 +70,7 @@ def _typed_cells(file: File, options: ReadOptions) -> pa.Table | None:
         if file.ending in HDF5:
             return hdf5_cells(file.name, stream)
         if file.ending == ".npz":
-            return npz_cells(file.name, stream, options)
+            return npz_cells(file.name, stream, options.measure.quantity)
     return None
 
 
@@ -85,7 +88,12 @@ def _arrow(frame: Frame) -> pa.Table:
     if isinstance(frame, pd.Series):
         frame = frame.to_frame("value" if frame.name is None else frame.name)
     if not isinstance(frame, pd.DataFrame):
-        return pa.table(frame)
+        cells = pa.table(frame)  # Arrow cannot yet pick rows from the text views that Polars uses
+        views = [
+            field.with_type(pa.string()) if pa.types.is_string_view(field.type) else field
+            for field in cells.schema
+        ]
+        return cells.cast(pa.schema(views))
     levels = [frame.index.get_level_values(n) for n in range(frame.index.nlevels)]
     levels = [level for level in levels if level.name is not None or level.dtype.kind not in "iu"]
     levels = [level for level in levels if level.name not in frame.columns]
@@ -101,17 +109,19 @@ def _array(cells: "pd.Series[Any] | pd.Index[Any]") -> pa.Array:
         return pa.array([None if pd.isna(cell) else str(cell) for cell in cells], pa.string())
 
 
-def _sheets(file: File) -> Iterator[Table]:
+def _sheets(file: File, options: ReadOptions) -> Iterator[Table]:
     """The sheets that hold dates in rows, or else the first. The rest become their remarks."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         with file.stream() as stream, CalamineWorkbook.from_filelike(stream) as book:
-            sheets = {}
+            sheets, unclear = {}, set()
             for title in book.sheet_names:
                 sheet = book.get_sheet_by_name(title, load_merged_cells=False)
                 rows = sheet.to_python(skip_empty_area=False)
-                sheets[title] = [[_text(cell) for cell in row] for row in rows]
+                sheets[title] = [[_text(cell, options) for cell in row] for row in rows]
+                if any(isinstance(cell, str) and is_number(cell) for row in rows for cell in row):
+                    unclear.add(title)  # a number kept as text is in some locale's notation
     except CalamineError as error:
         raise _unreadable(file, error) from None
     data = [title for title, rows in sheets.items() if _is_dated(rows)] or list(sheets)[:1]
@@ -120,7 +130,8 @@ def _sheets(file: File) -> Iterator[Table]:
         name = f"{file.name}/{title}" if len(data) > 1 else file.name
         heading = Heading.find(sheets[title][:HEAD_ROWS], name)
         cells = columns_of(sheets[title][heading.rows :], heading.names)
-        yield Table.holding(name, cells, heading, remarks)
+        table = Table.holding(name, cells, replace(heading, remarks=heading.remarks + remarks))
+        yield replace(table, decimal=None) if title in unclear else table
 
 
 def _is_dated(rows: Sequence[Sequence[str]]) -> bool:
@@ -128,9 +139,12 @@ def _is_dated(rows: Sequence[Sequence[str]]) -> bool:
     return 2 * sum(dated) >= len(dated) > 0
 
 
-def _text(cell: object) -> str:
+def _text(cell: object, options: ReadOptions) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
+    if isinstance(cell, float):  # a fourth decimal shows that the mark does not group thousands
+        text = re.sub(r"\.\d{3}$", r"\g<0>0", str(cell))
+        return text.replace(".", ",") if options.decimal == "comma" else text
     if isinstance(cell, timedelta):  # how a sheet holds 24:00
         minutes, seconds = divmod(round(cell.total_seconds()), 60)
         return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"

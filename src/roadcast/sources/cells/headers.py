@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from roadcast.network import Measure, Quantity
 
@@ -13,8 +14,12 @@ def vocabulary(text: str) -> frozenset[str]:
 
 LATITUDE = ("latitude", "lat", "start_latitude", "nb_latitude", "breitengrad")
 LONGITUDE = ("longitude", "lon", "lng", "long", "start_longitude", "nb_longitude", "längengrad")
+COORDINATES = {re.sub("_", "", name) for name in LATITUDE + LONGITUDE}
 
-_IDENTIFIER = vocabulary("id identifier identifiant code no nr num number key uid ref unique")
+SOME_ID = 5  # the rank of a name such as 'Installation ID', which identifies something or other
+
+_SURE_IDENTIFIER = vocabulary("id identifier identifiant code")
+_IDENTIFIER = _SURE_IDENTIFIER | vocabulary("no nr num number key uid ref unique")
 _NAME = vocabulary("name label libelle nom nombre naam")
 _SENSOR = vocabulary(
     "sensor sensorid detector detectorid detid det station stationid site siteid vds loop counter "
@@ -30,8 +35,10 @@ _CALENDAR = vocabulary("year month day weekday dow dayofweek week weekend holida
 _BOOKKEEPING = _CALENDAR | vocabulary(
     "index unnamed row points lat latitude lon lng long longitude easting northing lanes length "
     "miles milepost postmile quality qualitaet flag status valid observed samples confidence "
-    "version interval period limit district type"
+    "version interval period limit district type temp temperature rain precipitation snow wind "
+    "humidity weather"
 )
+_MEASURES = vocabulary("total sum average avg mean high low max min c f mm cm in 1h id is of")
 _FILLER = vocabulary(
     "avg average mean total all value values reading readings measurement traffic vehicle vehicles "
     "veh per hourly horaire hour hr h min mins minute minutes s sec seconds km m mph kph kmh vph "
@@ -59,11 +66,12 @@ _UNIT_PATTERNS: dict[Quantity, dict[str, str]] = {
 _UNIT_WORDS = vocabulary("mph kph kmh km h hr m s veh vph pct min sec utc text unit units deg")
 
 
-def words(header: str) -> list[str]:
+@lru_cache(maxsize=1 << 15)
+def words(header: str) -> tuple[str, ...]:
     """'Débit (veh/h)' and 'debitVehH' both give debit, veh, h."""
     unaccented = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", header))
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unaccented).replace("%", " pct ")
-    return re.findall(r"[^\W_]+", spaced.casefold())
+    return tuple(re.findall(r"[^\W_]+", spaced.casefold()))
 
 
 def plain(header: str) -> str:
@@ -75,20 +83,15 @@ def sensor_rank(header: str) -> int | None:
     """How surely this names a column of sensor ids: 0 is surest, and None is not at all."""
     said = set(words(header))
     if not said or said == {"count"} or not said <= _SENSOR | _PLACE | _IDENTIFIER | _NAME:
-        return None
+        describes = said & (_BOOKKEEPING | _SUBDIVISION) or any(map(str.isdigit, said))
+        return SOME_ID if said & _SURE_IDENTIFIER and not describes else None
     if said & {"road", "street"} and len(said - _IDENTIFIER - _NAME) > 1:
         return None  # Station Road is a place with a sensor on it
     if said & _SENSOR:
         return 2 if said & _NAME else 0 if said & _IDENTIFIER else 1
     if said & _PLACE:
-        return 3 if said & _IDENTIFIER else 5
-    return 4 if said & {"id", "identifier", "identifiant", "code"} else 5 if said & _NAME else None
-
-
-def is_identifier(header: str) -> bool:
-    """Whether the name says that the column identifies something, whatever that is."""
-    said = words(header)
-    return not any(map(str.isdigit, said)) and bool({"id", "identifiant", "code"} & set(said))
+        return 3 if said & _IDENTIFIER else 6
+    return 4 if said & _SURE_IDENTIFIER else 6 if said & _NAME else None
 
 
 def is_subdivision(header: str) -> bool:
@@ -100,7 +103,7 @@ def is_subdivision(header: str) -> bool:
 def is_bookkeeping(header: str) -> bool:
     """Whether a column beside a sensor's readings describes them, rather than being one."""
     said = set(words(header))
-    if is_identifier(header) or "limit" in said or is_subdivision(header):
+    if said & {"id", "limit"} or is_subdivision(header):
         return True
     describes = (bool(said & _BOOKKEEPING) and "per" not in said) or sensor_rank(header) is not None
     return describes and measure_in(header).quantity is None
@@ -109,10 +112,12 @@ def is_bookkeeping(header: str) -> bool:
 def is_no_sensor(header: str) -> bool:
     """Whether a column of a wide table is no sensor. Strict, since Long Lane may well be one."""
     said = set(words(header))
-    if header.startswith(("Unnamed: ", "__index_level_")):
+    if header.startswith(("Unnamed: ", "__index_level_")) or said & {"status", "quality", "flag"}:
         return True
-    totals = {"total", "sum", "average", "mean", "id", "is", "of"}
-    return bool(said) and said <= _BOOKKEEPING | totals
+    return (
+        bool(said - _MEASURES | said & {"total", "sum", "average", "mean", "id"})
+        and said <= _BOOKKEEPING | _MEASURES
+    )
 
 
 def is_only_a_quantity(header: str) -> bool:
@@ -122,6 +127,7 @@ def is_only_a_quantity(header: str) -> bool:
     return bool(generic) and set(said) <= _FILLER.union(*_QUANTITY_WORDS.values())
 
 
+@lru_cache(maxsize=1 << 15)
 def measure_in(header: str) -> Measure:
     """The quantity and unit that a name states plainly."""
     said = words(header)
@@ -130,7 +136,7 @@ def measure_in(header: str) -> Measure:
         named.append("speed")
     if len(named) > 1 and not {"flow", "volume", "count"} & set(said):
         named = [quantity for quantity in named if quantity != "flow"]  # "speed of vehicles"
-    if len(named) != 1:
+    if len(named) != 1 or said[-1] in _IDENTIFIER:  # "Veh. No." numbers vehicles
         return Measure()
     for unit, pattern in _UNIT_PATTERNS[named[0]].items():
         if re.search(rf"\b({pattern})\b", " ".join(said)):
@@ -141,7 +147,7 @@ def measure_in(header: str) -> Measure:
 def is_row_of_units(cells: Sequence[str]) -> bool:
     """Whether a row under the header gives units, as in ',,km/h,veh/h'."""
     said = [set(words(cell)) - {"5", "15"} for cell in cells if cell]
-    units = [bool(cell) and cell <= _UNIT_WORDS for cell in said]
+    units = [bool(cell) and cell <= _UNIT_WORDS and "N" not in cells for cell in said]  # not south
     return 2 * sum(units) >= len(units) > 0 and not any(cell[:1].isdigit() for cell in cells)
 
 

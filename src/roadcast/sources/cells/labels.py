@@ -55,7 +55,8 @@ class Labels:
 
     def where(self, holds: Callable[[str], object]) -> NDArray[np.bool_]:
         """Which rows have a text for which `holds` is true."""
-        return np.array([bool(holds(text)) for text in self.texts], bool)[self.codes]
+        by_text = np.array([bool(holds(text)) for text in self.texts], bool)
+        return by_text[self.codes] if by_text.any() else np.zeros(len(self), bool)
 
     def per_row(self) -> list[str]:
         return [self.texts[code] for code in self.codes]

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +10,8 @@ import pyarrow.compute as pc
 
 from roadcast.errors import RoadcastError
 from roadcast.network import Floats
+from roadcast.network.choices import DecimalMark
+from roadcast.sources.errors import BadRowsError
 
 _BLANK = r"(?i)^\s*(|-+|—|–|\.|\?|na|n/a|n\.a\.|nan|nat|null|none|missing|\\N|#[a-z/0]+[!?]?)\s*$"  # noqa: RUF001
 _GROUPING = "[ '\u00a0\u202f\u2019]"
@@ -22,24 +23,16 @@ is_blank = re.compile(_BLANK).match
 is_number = re.compile(rf"[-+]?[.,]?\d([\d.,]|{_GROUPING}\d{{3}})*([eE][-+]?\d+)?%?$").match
 
 
-@dataclass(frozen=True)
-class Notation:
-    """How a table writes its numbers, as far as is known before looking at them."""
-
-    separator: str | None = None  # of fields; None outside delimited text
-    decimal: str | None = None  # as the user stated it
-    usual: str | None = None  # as it was in earlier data, for where both marks fit
-
-    @property
-    def likelier_decimal(self) -> str | None:
-        """What to make of 1.234 or 1,234. Files with commas between fields use the point."""
-        return self.decimal or ("point" if self.separator in (None, ",") else self.usual)
-
-
-def numbers_in(cells: pa.Table, row: Callable[[int], str], notation: Notation) -> Floats:
+def numbers_in(
+    cells: pa.Table,
+    row: Callable[[int], str],
+    stated: DecimalMark | None,
+    usual: DecimalMark | None,
+) -> Floats:
     """The cells as (row, column) floats, with NaN for every way of writing 'no value'.
 
-    The decimal mark is settled once for the whole table. `row` says where a row is.
+    The decimal mark is settled once for the whole table: as `stated`, or by the mark that fits,
+    or where both fit, as is `usual` for the source. `row` says where a row is.
     """
     numbers = np.empty((cells.num_columns, cells.num_rows), np.float32)
     written = []
@@ -55,15 +48,21 @@ def numbers_in(cells: pa.Table, row: Callable[[int], str], notation: Notation) -
             column, at = divmod(position, cells.num_rows)
             return f"{row(at)}, column {cells.column_names[written[column]]!r}"
 
-        parsed = _parse(pa.chunked_array(chunks, pa.string()), cell, notation)
-        numbers[written] = parsed.to_numpy().reshape(len(written), -1)
+        try:
+            parsed = _parse(pa.chunked_array(chunks, pa.string()), cell, stated, stated or usual)
+        except BadRowsError as error:
+            rows = np.asarray(error.rows.reshape(len(written), -1).any(axis=0))
+            raise BadRowsError(str(error), rows) from None
+        if len(written) == len(numbers):  # as in all text, which is spared a copy
+            numbers = np.require(parsed.to_numpy(), requirements="W").reshape(numbers.shape)
+        else:
+            numbers[written] = parsed.to_numpy().reshape(len(written), -1)
     return numbers.T
 
 
 def _parse(
-    texts: pa.ChunkedArray, cell: Callable[[int], str], notation: Notation
+    texts: pa.ChunkedArray, cell: Callable[[int], str], stated: str | None, likelier: str | None
 ) -> pa.ChunkedArray:
-    likelier = notation.likelier_decimal
     if likelier == "point" or not pc.any(pc.match_substring(texts, ".")).as_py():
         with suppress(pa.ArrowInvalid):
             return texts.cast(pa.float32())  # plain numbers, as most are
@@ -85,11 +84,12 @@ def _parse(
         text = written[position]
         return f"{cell(pc.index(texts, text).as_py())} holds {text.as_py()!r}"
 
-    mark = notation.decimal or max(fits, key=lambda mark: (fits[mark].sum(), mark == likelier))
+    mark = stated or max(fits, key=lambda mark: (fits[mark].sum(), mark == likelier))
     if not fits[mark].all():
-        raise RoadcastError(
+        raise BadRowsError(
             f"{describe(fits[mark].argmin())}, which is not a number like the others; "
-            "correct it or leave the cell empty."
+            "correct it or leave the cell empty.",
+            pc.is_in(texts, written.filter(~fits[mark])).to_numpy(),
         )
     if likelier is None and fits["point"].all() and fits["comma"].all():
         marked = pc.index(pc.match_substring_regex(bare, "[.,]"), True).as_py()

@@ -9,10 +9,10 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from roadcast.errors import RoadcastError
 from roadcast.network.choices import DateOrder
 from roadcast.network.clock import DAY, HOUR, Integers
 from roadcast.sources.cells.labels import Labels
+from roadcast.sources.errors import AmbiguousDatesError, BadRowsError
 
 EPOCH = datetime(1970, 1, 1)
 SPREADSHEET_EPOCH = datetime(1899, 12, 30)
@@ -22,9 +22,11 @@ _DATE = (
     rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{{4}}|\d\d)"
     rf"|\d\d?[-/. ]*{_MONTH}[-/, ]*(?:\d{{4}}|\d\d)|{_MONTH} \d\d?,? \d{{4}}"
 )
-_CLOCK = r"(\d\d?)(?:[:.h](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?)? ?(?:([ap])\.?m\.?)?"
+_MINUTES = r"(?:[:.h]|-(?=\d\d-\d\d$))(\d\d)"  # a dash only in 08-15-00, as 08-15 is an offset
+_SECONDS = r"(?:[:.]|(?<=-\d\d)-)(\d\d(?:[.,]\d+)?)"
+_CLOCK = rf"(\d\d?)(?:{_MINUTES}(?:{_SECONDS})?)? ?(?:([ap])\.?m\.?)?"
 _STAMP = re.compile(
-    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({_DATE})(?:(?:t|[ ,_:]+){_CLOCK})?"
+    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({_DATE})(?:(?:t|[ ,_:]+|-(?=\d\d-)){_CLOCK})?"
     r" ?(z|utc|gmt|(?:utc|gmt)?[-+]\d\d:?(?:\d\d)?)?",
     re.IGNORECASE,
 )
@@ -36,10 +38,6 @@ _FORMATS: dict[DateOrder, tuple[str, ...]] = {
     "month-first": (*_SELF_EVIDENT, "%m %d %Y", "%m %d %y"),
     "year-first": (*_SELF_EVIDENT, "%y %m %d"),
 }
-
-
-class AmbiguousDatesError(RoadcastError):
-    """Day and month could be either way round. Another file of the same source may settle it."""
 
 
 @dataclass(frozen=True)
@@ -67,8 +65,20 @@ def is_stamp(text: str) -> bool:
 
 def are_only_dates(texts: Iterable[str]) -> bool:
     """Whether no stamp here has a time of day, beyond a dummy 00:00:00."""
-    stamps = filter(None, (_STAMP.fullmatch(spelled_out(text)) for text in texts))
-    return not any(_seconds(*parts.groups()[1:5]) for parts in stamps)
+    return not any(map(seconds_into_day, texts))
+
+
+def seconds_into_day(stamp: str) -> int | None:
+    """The seconds since midnight of a stamp, or None if it is not one."""
+    parts = _STAMP.fullmatch(stamp) or _STAMP.fullmatch(spelled_out(stamp))
+    return _seconds(*parts.groups()[1:5]) if parts else None
+
+
+def dates_within(text: str) -> set[str]:
+    """The dates anywhere in a title or a file's name."""
+    pattern = rf"(?i)(?<!\d)(?:{_DATE}|(?:19|20)\d{{6}})(?!\d)"
+    found = re.findall(pattern, re.sub(r"(?<=\d)_(?=\d\d(?!\d)|\d{4}(?!\d))", "-", text))
+    return {date for date in found if is_stamp(date)}
 
 
 def date_part(date: str) -> str:
@@ -129,8 +139,9 @@ def parse_stamps(
     for position, text in enumerate(times.texts):
         parts = _STAMP.fullmatch(text) or _STAMP.fullmatch(spelled_out(text))
         if parts is None or (second := _seconds(*parts.groups()[1:5])) is None:
-            raise RoadcastError(
-                f"{describe(position)}, which is not a time; write it as 2024-03-31 08:15."
+            raise BadRowsError(
+                f"{describe(position)}, which is not a time; write it as 2024-03-31 08:15.",
+                times.where(lambda text: seconds_into_day(text) is None),
             )
         date_of.append(dates.setdefault(parts[1], len(dates)))
         seconds.append(second)
@@ -140,9 +151,10 @@ def parse_stamps(
     days = {each: np.array([_day(date, each) for date in dates], float) for each in orders}
     chosen = min(orders, key=lambda each: np.isnan(days[each]).sum())
     if np.isnan(days[chosen]).any():
-        raise RoadcastError(
+        raise BadRowsError(
             f"{describe(date_of.index(int(np.isnan(days[chosen]).argmax())))}, which is not a "
-            f"date{f' when read {chosen}' if order else ' like the others'}; correct it."
+            f"date{f' when read {chosen}' if order else ' like the others'}; correct it.",
+            np.isnan(days[chosen])[date_of][times.codes],
         )
     fitting = [each for each in orders if not np.isnan(days[each]).any()]
     if rivals := [each for each in fitting if (days[each] != days[chosen]).any()]:
@@ -182,6 +194,7 @@ def _day(date: str, order: DateOrder) -> float:
     return np.nan
 
 
+@lru_cache(maxsize=1 << 12)
 def _seconds(
     hour: str | None, minute: str | None, second: str | None, half: str | None
 ) -> int | None:

@@ -8,18 +8,22 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from roadcast.errors import RoadcastError
-from roadcast.network import Clock, Floats, Network, describe_span, in_sensor_order
+from roadcast.network import Clock, Floats, Measure, Network, describe_span, in_sensor_order
 from roadcast.network.clock import DAY, Integers
 from roadcast.sources.grid.slots import Placement, in_second_hour, place
+from roadcast.sources.grid.steps import adds_up
 from roadcast.sources.layout.observations import Observations
-from roadcast.sources.wording import counted
+from roadcast.sources.layout.sensor_columns import Series, likeliest_first, telling_apart
+from roadcast.sources.wording import counted, listing, offering_to_skip, option
 
 MOST_CELLS = 2_500_000_000  # 10 GB; 10,000 sensors for a year of 5 minutes are 1.05 billion
 MOST_SLOTS = 20_000_000
 MOST_CONFLICTS = 0.2  # of all readings
+FEW_CONFLICTS = 0.02  # past this share, a column that explains them must not be overlooked
 CELLS_AT_ONCE = 1 << 20
 LONG_SILENCE = 300 * DAY
 MOST_EMPTY_CELLS = 50_000_000  # that a stray date may add to the grid
+SPARSEST = 20_000  # cells for each reading, in a grid larger than that
 IMPOSSIBLE_SILENCE = 15 * 365 * DAY
 
 Cells = tuple[Integers, Floats]  # positions in the flattened grid, and their values
@@ -61,21 +65,10 @@ class _Placed:
 
 
 def assemble(parts: Sequence[Observations], clock: Clock, notes: list[str]) -> Network:
-    ids = pd.Index(in_sensor_order(sensor for part in parts for sensor in part.ids), name="sensor")
-    placements = [place(part.stamps, clock, part.marks_ends) for part in parts]
-    start = min(int(placement.slots.min()) for placement in placements)
+    ids, start, tables = _placed(parts, clock)
+    placements = [table.placement for table in tables]
     slots = max(int(placement.slots.max()) for placement in placements) + 1 - start
     last_repeat = max(int(placement.later.max()) for placement in placements) + 1 - start
-    if slots > MOST_SLOTS or slots * len(ids) > MOST_CELLS:
-        raise RoadcastError(
-            f"{len(ids):,} sensors for {slots:,} steps of {describe_span(clock.step)} are beyond "
-            f"the limits of {MOST_CELLS:,} cells and {MOST_SLOTS:,} steps; read a shorter span."
-        )
-    tables = [
-        _Placed(part, placement, ids.get_indexer(pd.Index(part.ids)), start, len(ids))
-        for part, placement in zip(parts, placements, strict=True)
-    ]
-
     readings = np.full((last_repeat, len(ids)), np.nan, np.float32)
     grid, given = readings.reshape(-1), 0
     for table in tables:
@@ -84,13 +77,15 @@ def assemble(parts: Sequence[Observations], clock: Clock, notes: list[str]) -> N
             given += len(cells)
     if given > (filled := _count(grid)):
         conflicted, extra = _settle_conflicts(grid, tables)
-        if len(conflicted) > max(MOST_CONFLICTS * filled, 1):
+        if len(conflicted) > max(FEW_CONFLICTS * filled, 1):
             slot, sensor = divmod(int(conflicted[0]), len(ids))
-            raise RoadcastError(
-                f"{len(conflicted):,} of {filled:,} readings are given again with other values, "
-                f"as {ids[sensor]!r} is at {clock.time(start + slot)}; name every column that "
-                "tells rows apart, as in --sensor-column site,lane or --time-column date,hour."
-            )
+            remedy = _overlooked(next(part for part in parts if ids[sensor] in part.ids))
+            if remedy or len(conflicted) > MOST_CONFLICTS * filled:
+                raise RoadcastError(
+                    f"{len(conflicted):,} of {filled:,} readings are given again with other "
+                    f"values, as {ids[sensor]!r} is at {clock.time(start + slot)}; "
+                    f"{remedy or 'add a column that tells them apart, or read each table alone'}."
+                )
         if repeats := given - filled - extra:
             notes.append(f"Counted {counted(repeats, 'repeated reading')} once.")
         if len(conflicted):
@@ -103,7 +98,90 @@ def assemble(parts: Sequence[Observations], clock: Clock, notes: list[str]) -> N
     return Network(readings, start, clock, pd.DataFrame(index=ids))
 
 
-def refuse_stray_dates(parts: Sequence[Observations], step: int) -> None:
+def tally(
+    parts: Sequence[Observations], clock: Clock, measure: Measure, notes: list[str]
+) -> Network:
+    """Count the vehicles in each slot, or average their speeds."""
+    ids, start, tables = _placed(parts, clock, exactly=True)
+    cells, values = _gathered(
+        c for t in tables for c in t.cells(np.ones(len(t.placement.slots), bool))
+    )
+    size = (max(int(table.placement.slots.max()) for table in tables) + 1 - start) * len(ids)
+    totals = np.bincount(cells, values, size).reshape(-1, len(ids))
+    parts_of_mean = values > 0 if measure.quantity == "speed" else None
+    counts = np.bincount(cells, parts_of_mean, size).reshape(totals.shape)
+    if adds_up(measure):
+        # An empty slot had no traffic, unless its sensor saw none all day, or none before or after.
+        day = clock.calendar(range(start, start + len(totals))).day
+        is_working = pd.DataFrame(counts).groupby(day).transform("any").to_numpy(bool)
+        is_working = (
+            is_working & (counts.cumsum(axis=0) > 0) & (counts[::-1].cumsum(axis=0)[::-1] > 0)
+        )
+        readings = np.where(is_working, totals, np.nan)
+    else:
+        readings = totals / np.where(counts > 0, counts, np.nan)
+    notes.append(
+        f"Gathered {counted(len(cells), 'vehicle')} into steps of {describe_span(clock.step)}."
+    )
+    return Network(readings.astype(np.float32), start, clock, pd.DataFrame(index=ids))
+
+
+def _placed(
+    parts: Sequence[Observations], clock: Clock, exactly: bool = False
+) -> tuple["pd.Index[str]", int, list[_Placed]]:
+    """The grid's ids and first slot, and each table's place in it."""
+    ids = pd.Index(in_sensor_order(sensor for part in parts for sensor in part.ids), name="sensor")
+    placements = [place(part.stamps, clock, part.marks_ends, exactly) for part in parts]
+    start = min(int(placement.slots.min()) for placement in placements)
+    slots = max(int(placement.slots.max()) for placement in placements) + 1 - start
+    span = f"{len(ids):,} sensors for {slots:,} steps of {describe_span(clock.step)}"
+    if slots > MOST_SLOTS or slots * len(ids) > MOST_CELLS:
+        raise RoadcastError(
+            f"{span} are beyond the limits of {MOST_CELLS:,} cells and {MOST_SLOTS:,} steps; "
+            "read a shorter span."
+        )
+    if slots * len(ids) > max(MOST_EMPTY_CELLS, SPARSEST * sum(p.values.size for p in parts)):
+        raise RoadcastError(
+            f"{span}, from {clock.time(start)} to {clock.time(start + slots - 1)}, are beyond the "
+            f"limit of {SPARSEST:,} cells for each reading; check the dates."
+        )
+    return (
+        ids,
+        start,
+        [
+            _Placed(part, placement, ids.get_indexer(pd.Index(part.ids)), start, len(ids))
+            for part, placement in zip(parts, placements, strict=True)
+        ],
+    )
+
+
+def _overlooked(part: Observations) -> str | None:
+    """The option that names the columns which tell apart the rows that share a time."""
+    rows, own = part.rows, part.layout.sensor or []
+    spare = [
+        c for c in likeliest_first(rows, part.layout.rest) if c not in (part.layout.values or ())
+    ]
+    columns = telling_apart(rows, own, spare, part.layout.values or ())
+    if columns == own:  # nothing makes steady series, so try any text that recurs
+        texts = [c for c in spare if len(rows.times.texts) == 1 or not rows.table.is_numeric(c)]
+        for column in sorted(texts, key=lambda c: len(rows.labels(c).texts)):
+            before, after = Series.under(rows, columns), Series.under(rows, [*columns, column])
+            recurs = after.sensors <= len(rows.sampled) / min(len(rows.times.texts), 4)
+            if (
+                recurs
+                and 4 * (after.readings - before.readings) > len(rows.sampled) - before.readings
+            ):
+                columns = [*columns, column]
+    if columns == own:
+        return None
+    flag = option("--sensor-column", list(dict.fromkeys([*own, *columns])))
+    added = listing([column for column in columns if column not in own])
+    return f"if {added} tells sensors apart, give {flag}, or else remove the repeats"
+
+
+def refuse_stray_dates(
+    parts: Sequence[Observations], step: int, skip: bool, notes: list[str]
+) -> None:
     """Name a date that lies far from all the others, before it can stretch the grid."""
     days, counts = np.unique(
         np.concatenate([part.stamps.wall // DAY for part in parts]), return_counts=True
@@ -118,14 +196,20 @@ def refuse_stray_dates(parts: Sequence[Observations], step: int) -> None:
     stray = (is_slight[spell] & (sizes[spell] < sizes.max())) | (era != era[main][0])
     for part in parts if stray.any() else ():
         is_stray = np.isin(part.stamps.wall // DAY, days[stray])
-        if is_stray.any():
-            row = int(is_stray[part.time].any(axis=1).argmax())
+        rows = is_stray[part.time].any(axis=1)
+        if skip and rows.any():
+            part.values[rows] = np.nan
+            part.stamps.wall[is_stray] = max(
+                p.stamps.wall[np.isin(p.stamps.wall // DAY, days[main])].max(initial=0)
+                for p in parts
+            )
+            notes.append(f"Left out {counted(rows.sum(), 'row')} dated far from the rest.")
+        elif rows.any():
+            row = int(rows.argmax())
             day = part.stamps.wall[part.time[row, 0]] // DAY
             date, first, last = np.array([day, *days[main][[0, -1]]], "M8[D]")
-            raise RoadcastError(
-                f"{part.row(row)} is dated {date}, far from the rest ({first} to {last}); "
-                "correct or remove it."
-            )
+            problem = f"is dated {date}, far from the rest ({first} to {last}); correct it."
+            raise RoadcastError(offering_to_skip(f"{part.rows.where(row)} {problem}"))
 
 
 def _settle_conflicts(grid: Floats, tables: Sequence[_Placed]) -> tuple[Integers, int]:

@@ -3,17 +3,18 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from zoneinfo import available_timezones
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from roadcast.errors import RoadcastError
-from roadcast.network import Network, graph
+from roadcast.network import Measure, Network, graph
 from roadcast.network.graph import Graph
 from roadcast.sources.cells.headers import LATITUDE, LONGITUDE, sensor_rank, words
 from roadcast.sources.cells.labels import Labels, joined
-from roadcast.sources.cells.numerals import Notation, is_blank, is_number, numbers_in
+from roadcast.sources.cells.numerals import is_blank, is_number, numbers_in
 from roadcast.sources.cells.table import Table
 from roadcast.sources.wording import counted, listing
 
@@ -23,12 +24,14 @@ _SENSOR_NUMBERS = {
     "longitude": LONGITUDE,
     "milepost": ("abs_pm", "abs_postmile", "milepost", "postmile", "mile_marker", "chainage", "km"),
     "miles": ("miles",),
+    "road_order": ("road_order",),
 }
 _SENSOR_TEXTS = {
     "road": ("road", "fwy", "freeway", "route", "highway"),
     "direction": ("direction", "dir"),
     "type": ("type", "lane_type"),
 }
+SINCE = "active_start_date"
 _FROM = {"from", "source", "src", "origin", "upstream", "start", "u"}
 _TO = {"to", "target", "dst", "dest", "destination", "downstream", "end", "v"}
 _WEIGHT = {"weight", "similarity", "strength"}
@@ -37,11 +40,61 @@ _COMPASS = r"(?i)(?:^|[-_ ]|(?<=\d))(?:([NSEW])B?|(north|south|east|west)(?:boun
 _RAMPS = {"OR", "FR", "FF", "ON RAMP", "OFF RAMP"}
 
 
-def with_sensors(
-    network: Network, tables: Sequence[Table], id_columns: str | None, notes: list[str]
+def listed_sensors(tables: Sequence[Table], ids: list[str], id_columns: str | None) -> pd.DataFrame:
+    """What the tables say of each sensor. Rows that are active from a date come in its order."""
+    listed = pd.concat([_sensors_in(table, ids, id_columns) for table in tables])
+    if SINCE in listed:
+        listed = listed.sort_values(SINCE, key=_dates, kind="stable", na_position="first")
+    return listed
+
+
+def zone_in(listed: pd.DataFrame, ids: list[str]) -> str | None:
+    """The time zone, if the table of sensors names one for them all."""
+    zones = set(listed[listed.index.isin(ids)].get("timezone_name", ())) - {""}
+    return zones.pop() if len(zones) == 1 and zones <= available_timezones() else None
+
+
+def as_speeds(
+    network: Network, listed: pd.DataFrame | None, stated: Measure, notes: list[str]
 ) -> Network:
-    """Join what the tables say of each sensor. A sensor listed twice keeps its last row."""
-    listed = pd.concat([_sensors_in(table, network.ids, id_columns) for table in tables])
+    """Speeds from travel times over segments of known length."""
+    if "miles" not in network.sensors or network.measure.unit is None:
+        raise RoadcastError(
+            "The data holds travel times, and speeds need each segment's length; give --sensors a "
+            "table with a column 'miles', such as TMC_Identification.csv."
+        )
+    mph = Measure("speed", "mph")
+    measure = stated if stated.unit else mph
+    seconds = network.readings * network.measure.factor_to(Measure("travel-time", "s"), 1)
+    lengths = _miles_over_time(network, listed) * mph.factor_to(measure, 1)
+    speeds = lengths * 3600 / np.where(seconds > 0, seconds, np.float32("nan"))
+    notes.append(f"Turned travel times into {measure.label} by each segment's length.")
+    return replace(network, readings=speeds.astype(np.float32), measure=measure)
+
+
+def _miles_over_time(network: Network, listed: pd.DataFrame | None) -> NDArray[np.float32]:
+    """Each segment's length at each time, where it is listed for several periods."""
+    miles = network.sensors["miles"].to_numpy(np.float32)
+    if listed is None or not {SINCE, "miles"} <= set(listed.columns):
+        return miles
+    changed = listed[listed.index.duplicated(keep=False) & listed.index.isin(network.ids)]
+    miles = np.tile(miles, (len(network), 1))
+    for sensor, periods in changed.dropna(subset="miles").groupby(level=0):
+        starts = network.clock.slots(pd.DatetimeIndex(_dates(periods[SINCE]).iloc[1:]))
+        period = np.searchsorted(starts, network.slots, side="right")
+        miles[:, network.sensors.index.get_loc(sensor)] = periods["miles"].to_numpy()[period]
+    return miles
+
+
+def _dates(texts: "pd.Series[str]") -> "pd.Series[pd.Timestamp]":
+    """The local midnight of each date. NPMRDS writes it with an offset, or as 05:00 in UTC."""
+    return pd.to_datetime(
+        texts.str.replace(r"[ T].*", "", regex=True), format="mixed", errors="coerce"
+    )
+
+
+def with_sensors(network: Network, listed: pd.DataFrame, notes: list[str]) -> Network:
+    """Join what is listed of each sensor. A sensor listed twice keeps its last row."""
     listed = listed[~listed.index.duplicated(keep="last")]
     if unlisted := [sensor for sensor in network.ids if sensor not in listed.index]:
         notes.append(
@@ -61,7 +114,7 @@ def with_graph(network: Network, edges: Sequence[Table], notes: list[str]) -> Ne
         links = _graph_in(edges[0], sensors.index, notes)
     elif (along_roads := _graph_along_roads(sensors)) is not None:
         links = along_roads
-        notes.append("Linked each sensor to the next on its carriageway, by milepost.")
+        notes.append("Linked each sensor to the next on its carriageway.")
     elif "latitude" in sensors and "longitude" in sensors and sensors["latitude"].count() > 1:
         links = graph.from_coordinates(*sensors[["latitude", "longitude"]].to_numpy().T)
         notes.append("Linked each sensor to its nearest neighbours, by coordinates.")
@@ -89,7 +142,7 @@ def _sensors_in(table: Table, ids: list[str], id_columns: str | None) -> pd.Data
     headerless = {"latitude": ("column 2",), "longitude": ("column 3",)}
     columns_of = {}
     for role, names in (
-        _SENSOR_NUMBERS | _SENSOR_TEXTS if table.has_header else headerless
+        _SENSOR_NUMBERS | _SENSOR_TEXTS if table.heading.is_named else headerless
     ).items():
         if (column := table.find(*names)) and column != key:
             columns_of[role] = column
@@ -141,7 +194,7 @@ def _graph_in(table: Table, ids: "pd.Index[str]", notes: list[str]) -> Graph:
         return next((c for c in table.columns if terms.intersection(words(c))), None)
 
     source, target, weight, distance = map(named, (_FROM, _TO, _WEIGHT, _DISTANCE))
-    if not table.has_header and len(table.columns) <= 3:
+    if not table.heading.is_named and len(table.columns) <= 3:
         source, target, distance = (*table.columns, None)[:3]
     if source is None or target is None or source == target:
         raise RoadcastError(
@@ -156,9 +209,7 @@ def _graph_in(table: Table, ids: "pd.Index[str]", notes: list[str]) -> Graph:
     start, end = (ids.get_indexer(pd.Index(each.texts))[each.codes] for each in ends)
     amounts = np.ones(len(start), np.float32)
     if amount:
-        amounts = numbers_in(
-            cells.select([amount]), table.row, Notation(table.separator, usual="point")
-        )[:, 0]
+        amounts = numbers_in(cells.select([amount]), table.row, None, "point")[:, 0]
 
     usable = (start >= 0) & (end >= 0) & np.isfinite(amounts) & (amounts >= 0)
     if not usable.any():
@@ -178,6 +229,12 @@ def _graph_along_roads(sensors: pd.DataFrame) -> Graph | None:
     Mileposts rise northwards and eastwards. Under any other name of a direction, the sensors of
     a carriageway are linked both ways.
     """
+    if {"road", "direction", "road_order", "miles"} <= set(sensors.columns):
+        # Segments are numbered downstream, as mileposts are on a road that runs north.
+        ordered = sensors.dropna(subset="road_order").sort_values("road_order")
+        along = ordered.groupby(["road", "direction"])["miles"].cumsum()
+        road = sensors["road"] + " " + sensors["direction"]
+        sensors = pd.DataFrame({"road": road, "direction": "N", "milepost": along}, sensors.index)
     if not {"road", "milepost"} <= set(sensors.columns):
         return None
     posts = sensors.reset_index(drop=True).reindex(columns=["road", "direction", "type"])

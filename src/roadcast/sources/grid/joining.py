@@ -9,11 +9,12 @@ import numpy as np
 
 from roadcast.errors import RoadcastError
 from roadcast.network import Measure
-from roadcast.sources.cells.stamps import AmbiguousDatesError
 from roadcast.sources.cells.table import Table
+from roadcast.sources.errors import AmbiguousDatesError, NotInTableError
 from roadcast.sources.files.finding import stem
 from roadcast.sources.layout.observations import Observations, observe
-from roadcast.sources.layout.roles import NotInTableError, Precedent
+from roadcast.sources.layout.roles import Precedent
+from roadcast.sources.layout.sensor_columns import likeliest_first
 from roadcast.sources.options import ReadOptions
 from roadcast.sources.wording import counted, listing
 
@@ -47,11 +48,48 @@ def observe_all(
             )
         kept = [part for part in parts if part.measure.quantity == precedent.quantity]
         others, parts = others + len(parts) - len(kept), kept
-    notes += dict.fromkeys(note for part in parts for note in part.notes)
+    parts = _with_the_same_ids(parts, settled, precedent)
+    notes += dict.fromkeys(note for part in parts for note in part.describe())
     left_out = Counter({("table", "of other readings"): others})
     left_out = sum((part.left_out for part in parts), left_out)
     notes += [f"Left out {counted(n, what)} {why}." for (what, why), n in left_out.items()]
     return parts
+
+
+def _with_the_same_ids(
+    parts: list[Observations], options: ReadOptions, precedent: Precedent
+) -> list[Observations]:
+    """Read tables again whose ids need a column that only the tables beside them reveal."""
+    if options.sensor_column or len(parts) == 1:
+        return parts
+    needed = dict.fromkeys(column for part in parts for column in part.layout.sensor or ())
+    twins = [part for part in parts if min(part.ids) == min(parts[0].ids)]
+    if len(twins) > 1 and _overlap(twins):
+        tables = [part.rows.table for part in twins]
+        for column in likeliest_first(twins[0].rows, twins[0].layout.rest):
+            texts = [frozenset(t.sample(column) if column in t.columns else ()) for t in tables]
+            if (
+                column not in (twins[0].layout.values or ())
+                and {*map(len, texts)} == {1}
+                and len(set(texts)) > 1
+            ):
+                needed = {column: None} | needed
+                break
+
+    def again(part: Observations) -> Observations:
+        table, own = part.rows.table, part.layout.sensor or []
+        if not set(own) < set(needed) <= set(table.columns):
+            return part
+        part = observe(table, replace(options, sensor_column=",".join(needed)), precedent)
+        return replace(part, layout=replace(part.layout, is_as_named=False))
+
+    return [again(part) for part in parts]
+
+
+def _overlap(parts: Sequence[Observations]) -> bool:
+    """Whether tables cover the same times, rather than following one another."""
+    times = np.concatenate([part.stamps.wall for part in parts])
+    return len(times) - len(np.unique(times)) >= min(len(part.stamps.wall) for part in parts) / 2
 
 
 def common_measure(
@@ -85,11 +123,9 @@ def name_lone_sensors(
     unnamed = [part for part in parts if part.ids == [""]]
     if not unnamed:
         return list(parts)
-    times = np.concatenate([part.stamps.wall for part in unnamed])
     paths = [PurePath(part.name) for part in unnamed]
     names = [stem(path.name) for path in paths]
-    overlap = len(times) - len(np.unique(times))
-    if known is None and overlap >= min(len(part.stamps.wall) for part in unnamed) / 2:
+    if known is None and _overlap(unnamed):
         if len(set(names)) < len(names):
             names = [path.parent.name for path in paths]
         notes.append(f"Took each of {len(names):,} tables as one sensor's: {listing(names, 3)}.")

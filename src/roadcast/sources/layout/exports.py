@@ -20,20 +20,21 @@ class Export:
     name: str
     marks: tuple[str, ...] = ()
     sensor: str | None = None  # as --sensor-column would give it
-    sensor_in_remarks: str | None = None  # a pattern whose group is the id
+    sensor_in_remarks: tuple[str, ...] = ()  # patterns whose group is the id, likeliest first
     time: str | None = None  # as --time-column would give it
     date_order: DateOrder | None = None  # the usual one, which a re-saved file may not keep
     values: Mapping[str, Measure] = field(default_factory=dict)
     slots: Measure = field(default_factory=Measure)  # what the columns of a day row hold
     observed: str | None = None  # a column that is 0 where the publisher made the value up
+    whole: int = 0  # the least that it holds where a count covers all of its interval
 
     def measures_in(self, table: Table) -> dict[str, Measure]:
         """The declared columns of readings that this table has."""
         return {c: measure for name, measure in self.values.items() if (c := table.find(name))}
 
     def sensor_named_in(self, table: Table) -> str | None:
-        found = re.search(self.sensor_in_remarks, table.remarks) if self.sensor_in_remarks else None
-        return found[1] if found else None
+        found = (re.search(pattern, table.heading.remarks) for pattern in self.sensor_in_remarks)
+        return next((match[1] for match in found if match), None)
 
 
 UNKNOWN = Export("")
@@ -63,7 +64,7 @@ EXPORTS = (
     Export(
         "a Caltrans PeMS web report",
         marks=("# Lane Points", "% Observed"),
-        sensor_in_remarks=r"VDS (\d+)",
+        sensor_in_remarks=(r"VDS (\d+)",),
         date_order="month-first",
         observed="% Observed",
     ),
@@ -78,10 +79,12 @@ EXPORTS = (
     Export(
         "a WebTRIS site report",
         marks=("Local Date", "Local Time", "Total Carriageway Flow"),
-        sensor_in_remarks=r"(?:Site|site at) ([\w/]*\d[\w/]*)",
+        sensor_in_remarks=(r"(?:Site|site at) (\w+/[\w/]+|\d\w*)", r"Legacy.*\n\w*,(\w+)"),
         time="Local Date,Local Time",
         date_order="day-first",
         values={"Total Carriageway Flow": COUNT, "Speed Value": Measure("speed", "km/h")},
+        observed="Quality Index",  # the minutes that were measured
+        whole=15,
     ),
     Export(
         "SCATS volumes by approach",
@@ -103,7 +106,9 @@ EXPORTS = (
 
 
 def recognise(table: Table) -> Export:
-    if not table.has_header:  # only its direction, in the fifth field, marks a Clearinghouse file
+    if (
+        not table.heading.is_named
+    ):  # only its direction, in the fifth field, marks a Clearinghouse file
         fits = len(table.columns) >= 12 and table.mostly("column 5", set("NSEW").__contains__)
         return PEMS_CLEARINGHOUSE if fits else UNKNOWN
     columns = set(map(plain, table.columns))

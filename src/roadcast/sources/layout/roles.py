@@ -5,7 +5,8 @@ wide      a column for each sensor
 day rows  a row for each sensor and day, and a column for each time of day
 """
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -15,14 +16,18 @@ from roadcast.sources.cells import headers
 from roadcast.sources.cells.labels import Labels, joined
 from roadcast.sources.cells.stamps import are_only_dates
 from roadcast.sources.cells.table import Table
-from roadcast.sources.layout.exports import NPMRDS, UNKNOWN, Export, recognise
-from roadcast.sources.layout.time_columns import TimeColumns, slot_columns
+from roadcast.sources.layout import value_columns
+from roadcast.sources.layout.exports import COUNT, NPMRDS, UNKNOWN, Export, recognise
+from roadcast.sources.layout.rows import Rows
+from roadcast.sources.layout.sensor_columns import (
+    Series,
+    likeliest_first,
+    named_column,
+    telling_apart,
+)
+from roadcast.sources.layout.time_columns import GIVEN, TimeColumns, find_times, slot_columns
 from roadcast.sources.options import ReadOptions
-from roadcast.sources.wording import listing
-
-
-class NotInTableError(RoadcastError):
-    """The table lacks the readings asked for, which another in the same folder may have."""
+from roadcast.sources.wording import listing, option
 
 
 @dataclass(frozen=True)
@@ -31,221 +36,216 @@ class Precedent:
 
     choices: ReadChoices = field(default_factory=ReadChoices)
     quantity: Quantity | None = None
-    ids: Sequence[str] = ()
+    ids: Collection[str] = ()
 
     @classmethod
-    def of(cls, network: Network | None) -> Self:
-        return (
-            cls()
-            if network is None
-            else cls(network.read_with, network.measure.quantity, network.ids)
-        )
+    def of(cls, like: Network | None) -> Self:
+        return cls() if like is None else cls(like.read_with, like.measure.quantity, set(like.ids))
 
 
 @dataclass(frozen=True)
 class Layout:
     export: Export
     time: TimeColumns
-    values: list[str]
-    measure: Measure
-    sensor: Sequence[str] = ()  # the columns that make up the id
-    subdivisions: Sequence[str] = ()  # lane or direction: part of the id if a sensor has several
-    is_wide: bool = False
-    seconds: Sequence[int] = ()  # in day rows, the time of day of each column of values
-    notes: Sequence[str] = ()
+    slots: Mapping[str, int]  # in day rows, each column's seconds since midnight
+    sensor: list[str] | None  # the columns that make up the id; None until they are known
+    values: list[str] | None  # likewise the columns of readings; none if rows are to be counted
+    rest: list[str]
+    measure: Measure = field(default_factory=Measure)
+    is_wide: bool = False  # whether each column of readings is a sensor
+    is_chosen: bool = False  # whether the user named the columns of readings
+    is_per_vehicle: bool = False
+    is_as_named: bool = True  # whether names alone would find the same ids in a shorter table
+    no_readings: Mapping[str, str] = field(default_factory=dict)  # what these columns are instead
 
 
-def find_layout(table: Table, options: ReadOptions, precedent: Precedent) -> Layout:
+def outline(table: Table, options: ReadOptions, precedent: Precedent) -> tuple[Table, Layout]:
+    """What the options, earlier data and the first rows settle, before the rest is loaded."""
     export = recognise(table)
-    if not table.has_header and export is UNKNOWN and options.value is None:
-        raise RoadcastError(f"{table.name} has no header; add a first row that names its columns.")
 
-    earlier_layout = precedent.choices.layout
-    if not options.layout and earlier_layout == "wide" and set(table.columns) & set(precedent.ids):
-        options = replace(options, layout="wide")
-
-    def stated(option: str, declared: str | None) -> list[str] | None:
-        if given := getattr(options, option):
-            return table.require(given, f"--{option.replace('_', '-')}")
-        fallbacks = filter(None, (getattr(precedent.choices, option), declared))
+    def stated(name: str, declared: str | None) -> list[str] | None:
+        if given := getattr(options, name):
+            return table.require(given, f"--{name.replace('_', '-')}")
+        fallbacks = filter(None, (getattr(precedent.choices, name), declared))
         return next(filter(None, map(table.find_all, fallbacks)), None)
 
-    named_time = stated("time_column", export.time)
-    time = TimeColumns.named(table, named_time) if named_time else TimeColumns.find(table)
-    slots = _day_row_slots(table, time, options)
-    if set(slots) & set(precedent.ids):
-        slots = {}  # one midnight row of a wide table whose sensors are numbered
-    remembered = None if options.measure.quantity else precedent.choices.value
-    value = table.find(name) if (name := options.value or remembered) else None
-    taken = {*time.columns, *time.others, *slots, value}
-    rest = [c for c in table.columns if c not in taken]
-    rest = [c for c in rest if not c.startswith("Unnamed: ") or table.sample(c)]
+    if named := stated("time_column", export.time):
+        time = TimeColumns.named(table, named)
+    else:
+        table, time = find_times(table, options)
+    if options.start and (time.date != [GIVEN] or time.clock):
+        raise RoadcastError(f"{table.name} has times in {listing(time.columns)}; drop --start.")
 
-    sensor = stated("sensor_column", export.sensor)
-    subdivisions = [] if sensor else [c for c in rest if headers.is_subdivision(c)]
-    if sensor is None and options.layout != "wide" and not export.sensor_named_in(table):
-        sensor = _sensor_column(table, time, [c for c in rest if c not in subdivisions])
-    sensor = sensor or []
-    if both := set(sensor) & {*time.columns, value}:
-        raise RoadcastError(f"{both.pop()!r} is named for two purposes; change --sensor-column.")
-
-    if slots:
-        if not (
-            sensor or options.layout or earlier_layout == "day-rows" or _are_plainly_times(slots)
-        ):
-            raise RoadcastError(
-                f"The numbered columns of {table.name} may be times of day or sensors; "
-                "give --layout day-rows or --layout wide."
-            )
-        seconds = list(slots.values())
-        return Layout(export, time, list(slots), export.slots, sensor, subdivisions, False, seconds)
-
-    rest = [c for c in rest if c not in {*sensor, *subdivisions}]
-    numeric = [c for c in rest if table.is_numeric(c)]
-    is_long = bool(sensor or subdivisions) or export is not UNKNOWN or options.layout == "long"
-    if value is not None:
-        measure = export.measures_in(table).get(value, headers.measure_in(value))
-        return Layout(export, time, [value], measure, sensor, subdivisions)
-    if options.layout == "wide" or not (is_long or options.value or _are_quantities(numeric)):
-        values = [c for c in numeric if not headers.is_no_sensor(c)]
-        return _wide(table, time, values, sorted(set(rest) - set(values)))
-
-    measures = _choose_values(table, numeric, export, options, precedent, several=not is_long)
-    (first, measure), *more = measures.items()
-    if more:
-        return _wide(table, time, list(measures), [])
-    return Layout(export, time, [first], measure, sensor, subdivisions)
-
-
-def _wide(table: Table, time: TimeColumns, values: list[str], others: list[str]) -> Layout:
-    if not values:
-        raise _no_readings(table)
-    measures = {headers.measure_in(column) for column in values}
-    if len(units := sorted({each.unit for each in measures if each.unit} & {"mph", "km/h"})) > 1:
-        raise RoadcastError(f"{table.name} mixes {' and '.join(units)}; put each in its own file.")
-    measure = measures.pop() if len(measures) == 1 else Measure()
-    notes = [f"Left out the columns {listing(others)}, which are not sensors."] if others else []
-    return Layout(UNKNOWN, time, values, measure, is_wide=True, notes=notes)
-
-
-def _day_row_slots(table: Table, time: TimeColumns, options: ReadOptions) -> dict[str, int]:
     is_daily = len(time.date) > 1 or are_only_dates(table.sample(time.date[0]))
-    possible = is_daily and not time.clock and options.layout in (None, "day-rows")
-    slots = slot_columns(table) if possible else {}
+    could_be_days = is_daily and not time.clock and not options.start
+    slots = slot_columns(table) if could_be_days and options.layout in (None, "day-rows") else {}
+    if any(column in precedent.ids for column in slots):
+        slots = {}  # one midnight row of a wide table whose sensors are numbered
     if options.layout == "day-rows" and not slots:
         raise RoadcastError(
             f"{table.name} is not in day rows; give it a column of dates and columns named "
             "00:00, 00:15 and so on, or drop --layout."
         )
-    return slots
+    name = options.value or (None if options.measure.quantity else precedent.choices.value)
+    values = table.find_all(name) if name else None
+    if values and options.value and slots:
+        slots = {}  # a day's total, say
+    sensor = stated("sensor_column", export.sensor)
+    was_wide = precedent.choices.layout == "wide" and any(c in precedent.ids for c in table.columns)
+    is_wide = (options.layout or (was_wide and "wide")) == "wide" or bool(options.start)
+    if sensor is None and (options.start or export.sensor_named_in(table)):
+        sensor = []
+    if both := set(sensor or ()) & {*time.columns, *(values or ())}:
+        raise RoadcastError(f"{both.pop()!r} is named for two purposes; change --sensor-column.")
+
+    values = list(slots) or values
+    taken = {*time.columns, *time.others, *(sensor or ()), *(values or ())}
+    rest = [c for c in table.columns if c not in taken]
+    rest = [c for c in rest if not c.startswith("Unnamed: ") or table.sample(c)]
+    if not (table.heading.is_named or export.values or values or is_wide):
+        varied = sorted(rest, key=lambda c: (not table.is_numeric(c), -len(set(table.sample(c)))))
+        raise RoadcastError(
+            f"{table.name} has no header; add one, or give the position of its readings, as in "
+            f"{option('--value', [c.split()[-1] for c in varied[:1]])}, or else --layout wide."
+        )
+    return table, Layout(
+        export, time, slots, sensor, values, rest, is_wide=is_wide, is_chosen=bool(values)
+    )
+
+
+def complete(layout: Layout, rows: Rows, options: ReadOptions, precedent: Precedent) -> Layout:
+    """The layout with every column's role, judged by what the columns hold."""
+    table = rows.table
+    if layout.sensor is None:
+        layout = _with_sensor(layout, rows, precedent)
+    sensor = layout.sensor or []
+    if layout.slots:
+        is_stated = options.layout or precedent.choices.layout == "day-rows"
+        if not (sensor or is_stated or _are_plainly_times(layout.slots)):
+            raise RoadcastError(
+                f"The numbered columns of {table.name} may be times of day or sensors; "
+                "give --layout day-rows or --layout wide."
+            )
+        if options.value and not headers.is_only_a_quantity(options.value):
+            raise RoadcastError(f"{table.name} is in day rows, so drop --value.")
+        named = headers.measure_in(options.value or "")
+        return replace(layout, measure=named if named.quantity else layout.export.slots)
+
+    series = Series.under(rows, sensor)
+    layout = replace(layout, is_per_vehicle=series.is_irregular)
+    quantities = {headers.measure_in(column).quantity for column in layout.rest}
+    is_counted = options.measure.quantity == "flow" or precedent.quantity == "flow"
+    has_ties = series.readings < 0.7 * len(rows.sampled) and options.step and "speed" in quantities
+    if (
+        is_counted
+        and (series.is_irregular or has_ties)
+        and not (layout.values or "flow" in quantities)
+    ):
+        return replace(layout, values=[], measure=COUNT, is_per_vehicle=True)
+    if layout.values is None:
+        layout = _with_values(layout, rows, options, precedent)
+
+    values = layout.values or []
+    declared = layout.export.measures_in(table)
+    measures = {declared.get(column) or headers.measure_in(column) for column in values}
+    is_wide = layout.is_wide or len(values) > 1
+    units = sorted({each.unit for each in measures if each.unit} & {"mph", "km/h"})
+    if options.value:
+        units = units if len(units) > 1 else sorted({m.quantity for m in measures if m.quantity})
+    if len(units) > 1:
+        raise RoadcastError(f"{table.name} mixes {' and '.join(units)}; read each by itself.")
+    return replace(
+        layout, measure=measures.pop() if len(measures) == 1 else Measure(), is_wide=is_wide
+    )
+
+
+def _with_sensor(layout: Layout, rows: Rows, precedent: Precedent) -> Layout:
+    """The best named column, a site's lanes or directions, and whatever else the series need."""
+    table = rows.table
+    free = [
+        c
+        for c in layout.rest
+        if c not in precedent.ids and headers.plain(c) not in headers.COORDINATES
+    ]
+    subdivisions = sorted(filter(headers.is_subdivision, free))
+    candidates = likeliest_first(rows, [c for c in free if c not in subdivisions], precedent.ids)
+    if layout.is_wide:  # where a sensor may well be called Junction
+        candidates = [
+            c
+            for c in candidates
+            if not table.is_numeric(c) or headers.sensor_rank(c) in (0, 1, None)
+        ]
+    named = named_column(rows, candidates, precedent.ids)
+    sensor = list(named)
+    for column in subdivisions:
+        ids = [Labels.of(cells) for cells in rows.cells([*sensor, column]).columns]
+        if len(joined(ids, "_").texts) > (len(joined(ids[:-1], "_").texts) if sensor else 1):
+            sensor.append(column)
+    numeric = layout.values or [c for c in layout.rest if table.is_numeric(c)]
+    sensor = telling_apart(rows, sensor, candidates, numeric)
+    for column in sensor:
+        kinds = {
+            headers.measure_in(t).quantity
+            for t in rows.labels(column).texts[:9]
+            if headers.is_only_a_quantity(t)
+        }
+        if len(kinds - {None}) > 1:
+            raise RoadcastError(
+                f"{table.name} mixes quantities, as {column!r} says; keep one's rows."
+            )
+    rest = [c for c in layout.rest if c not in sensor]
+    return replace(layout, sensor=sensor, rest=rest, is_as_named=sensor == named)
+
+
+def _with_values(layout: Layout, rows: Rows, options: ReadOptions, precedent: Precedent) -> Layout:
+    table, export = rows.table, layout.export
+    if declared := export.measures_in(table):
+        lacks_speed = all(each.quantity != "speed" for each in declared.values())
+        if export is NPMRDS and lacks_speed and options.measure.quantity == "speed":
+            options = replace(options, quantity=None, unit=None)  # the segments' lengths give it
+        return replace(
+            layout, values=value_columns.choose(table, declared, options, precedent.quantity, True)
+        )
+
+    numeric = [
+        c for c in layout.rest if table.is_numeric(c) and c not in precedent.choices.left_out
+    ]
+    quantities = {headers.measure_in(column).quantity for column in numeric} - {None}
+    is_long = (
+        bool(layout.sensor)
+        or options.layout == "long"
+        or any(map(headers.is_subdivision, layout.rest))
+    )
+    is_one_site = len(quantities) > (export is UNKNOWN) or any(
+        map(headers.is_only_a_quantity, numeric)
+    )
+    are_lanes = len(numeric) > 1 and all(
+        headers.is_subdivision(re.sub(r"\d+", "", c)) for c in numeric
+    )
+    is_wide = layout.is_wide or (not options.value and (are_lanes or not (is_long or is_one_site)))
+    describes = headers.is_no_sensor if is_wide else headers.is_bookkeeping
+    numeric = [c for c in numeric if c in precedent.ids or not describes(c)]
+    numeric = [c for c in numeric if c not in map(table.find, export.marks)]
+    if not numeric:
+        spare = [c for c in layout.rest if table.is_numeric(c)]
+        remedy = f"give {option('--value', spare[-1:])} if that is one" if spare else "add one"
+        raise RoadcastError(
+            f"{table.name} has no column of readings among {listing(table.columns)}; {remedy}."
+        )
+    new = [c for c in numeric if c not in precedent.ids] if len(numeric) > 1 else []
+    others = value_columns.no_readings(rows, new, () if is_wide else layout.sensor or ())
+    others = others if len(others) < len(numeric) else {}
+    values = [c for c in numeric if c not in others]
+    if is_wide and options.value is None:
+        if not layout.is_wide and new:
+            value_columns.refuse_other_kinds(rows, values)
+        is_wide = export is UNKNOWN or len(values) > 1
+        return replace(layout, values=values, is_wide=is_wide, no_readings=others)
+    offered = {column: headers.measure_in(column) for column in values}
+    values = value_columns.choose(table, offered, options, precedent.quantity, is_long)
+    return replace(layout, values=values, no_readings=others)
 
 
 def _are_plainly_times(slots: Mapping[str, int]) -> bool:
     name = next(iter(slots))
     return ":" in name or headers.plain(name).strip("0123456789") in ("h", "hr", "hour", "am")
-
-
-def _are_quantities(columns: list[str]) -> bool:
-    """Whether columns are what one site measures, or several sites', rather than a site each."""
-    quantities = {headers.measure_in(column).quantity for column in columns} - {None}
-    return len(quantities) > 1 or any(map(headers.is_only_a_quantity, columns))
-
-
-def _sensor_column(table: Table, time: TimeColumns, columns: list[str]) -> list[str]:
-    """The column named as ids are, or else the text that tells apart the rows of one time."""
-    ranks = {c: rank for c in columns if (rank := headers.sensor_rank(c)) is not None}
-    ranks = {c: rank for c, rank in ranks.items() if not _numbers_the_rows(table, time, c)}
-    if ranks:
-        candidates = [c for c in ranks if ranks[c] == min(ranks.values())]
-    else:
-        candidates = [c for c in columns if not table.is_numeric(c)]
-        candidates += [c for c in columns if c not in candidates and headers.is_identifier(c)]
-    if not candidates or (ranks and len(candidates) == 1):
-        return candidates
-
-    cells = table.load([*time.columns, *candidates], [])
-    times = time.texts(cells)
-    labels = {c: Labels.of(cells[c]) for c in candidates}
-    distinct = {c: len(joined([times, labels[c]], " ").texts) for c in candidates}
-    rows_per_time = max(distinct.values()) / len(times.texts)
-    if not ranks and rows_per_time < 1.02:
-        identifiers = [c for c in candidates if headers.is_identifier(c)]
-        is_lone = len(identifiers) == 1 and len(labels[identifiers[0]].texts) == 1
-        return identifiers if is_lone else []
-    if not ranks and rows_per_time < 1.5:
-        raise RoadcastError(
-            f"Some times repeat in {table.name}, so {listing(candidates)} may name sensors; "
-            "give --sensor-column if so, or else --layout wide."
-        )
-    best = [c for c in candidates if distinct[c] == max(distinct.values())]
-    together = joined([labels[c] for c in candidates], " ")
-    is_enough = len(joined([times, together], " ").texts) == distinct[best[0]]
-    if len(best) > 1:
-        best = [c for c in best if headers.is_identifier(c)] or best
-    if len(best) > 1 or not is_enough:
-        raise RoadcastError(
-            f"{table.name} may name its sensors in {listing(candidates)}; choose with "
-            f"--sensor-column, or join several as in --sensor-column {','.join(candidates[:2])!r}."
-        )
-    return best
-
-
-def _numbers_the_rows(table: Table, time: TimeColumns, column: str) -> bool:
-    """Whether a column called 'id' is a database's key, which is new in every row."""
-    ids = table.sample(column)
-    if headers.plain(column) != "id" or len(set(ids)) < len(ids):
-        return False
-    return any(len(set(table.sample(c))) > 1 for c in time.columns)
-
-
-def _choose_values(
-    table: Table,
-    numeric: list[str],
-    export: Export,
-    options: ReadOptions,
-    precedent: Precedent,
-    several: bool,
-) -> dict[str, Measure]:
-    """The column of readings, or with `several` each site's column of one quantity."""
-    offered = export.measures_in(table) or {
-        c: headers.measure_in(c) for c in numeric if not headers.is_bookkeeping(c)
-    }
-    if not offered:
-        raise _no_readings(table)
-
-    choices = listing([c if table.has_header else str(m.quantity) for c, m in offered.items()])
-    wanted = options.measure.quantity
-    if options.value:  # no column has this name, so it can only be a quantity's
-        wanted = headers.measure_in(options.value).quantity
-        if not headers.is_only_a_quantity(options.value) or wanted not in _quantities(offered):
-            raise NotInTableError(
-                f"{table.name} has no column {options.value!r}; give --value one of {choices}."
-            )
-    likely = wanted or precedent.quantity
-    if likely == "speed" and export is NPMRDS and likely not in _quantities(offered):
-        likely = wanted = "travel-time"  # which the segments' lengths will turn into speeds
-    if wanted and not {wanted, None} & _quantities(offered):
-        raise NotInTableError(f"{table.name} has no {wanted}; give --value one of {choices}.")
-
-    matching = {c: m for c, m in offered.items() if likely and m.quantity == likely}
-    offered = matching or offered
-    overall = {c: m for c, m in offered.items() if headers.is_only_a_quantity(c)}
-    if len(set(offered.values())) == len(overall) == 1 and None not in _quantities(offered):
-        return overall  # "Flow" beside "Lane 1 Flow" and "Lane 2 Flow"
-    if len(offered) == 1 or (several and matching and not overall):
-        return offered
-    otherwise = ", or give --layout wide if each is a sensor" if several else ""
-    raise RoadcastError(
-        f"{table.name} has readings in {choices}; choose one with --value{otherwise}."
-    )
-
-
-def _quantities(columns: Mapping[str, Measure]) -> set[Quantity | None]:
-    return {measure.quantity for measure in columns.values()}
-
-
-def _no_readings(table: Table) -> RoadcastError:
-    return RoadcastError(
-        f"{table.name} has no column of readings among {listing(table.columns)}; "
-        "add one, or name it with --value."
-    )

@@ -3,18 +3,34 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Self
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from roadcast.errors import RoadcastError
+from roadcast.network import Clock
+from roadcast.network.choices import DateOrder
 from roadcast.network.clock import DAY, HOUR
+from roadcast.network.spans import seconds_in
 from roadcast.sources.cells.headers import plain, sensor_rank, vocabulary, words
 from roadcast.sources.cells.labels import Labels, joined
-from roadcast.sources.cells.stamps import are_only_dates, date_part, has_date, is_stamp, time_of_day
+from roadcast.sources.cells.stamps import (
+    are_only_dates,
+    date_part,
+    dates_within,
+    has_date,
+    is_stamp,
+    seconds_into_day,
+    time_of_day,
+)
 from roadcast.sources.cells.table import Table
-from roadcast.sources.wording import listing
+from roadcast.sources.options import ReadOptions
+from roadcast.sources.wording import listing, option
 
+GIVEN = "(given date)"  # the column of times that came from outside the rows
 SLOTS_IN_A_DAY = (24, 48, 96, 144, 288)
 
 _TIME = vocabulary(
@@ -24,13 +40,15 @@ _HOUR = vocabulary("hour hr hh stunde heure hora ora uur")
 _MINUTE = vocabulary("minute min mm minuto")
 _START = vocabulary("start starting begin beginning from von debut inicio")
 _END = vocabulary("end ending to until bis ende fin")
-_AFTERTHOUGHT = vocabulary(
-    "updated modified created exported loaded received inserted published installed "
-    "install installation opened active valid"
-)
+_AFTERTHOUGHT = vocabulary("updated modified created exported installed active valid")
 _NUMBERED_SLOT = vocabulary("interval period slot")
+_HALF_DAY = re.compile(r"[ap]\.?m\.?", re.IGNORECASE)
 _QUALIFIERS = _START | _END | vocabulary("of day the local")
 _DATE_PARTS = (("year", "yr", "jahr"), ("month", "monat", "m"), ("day", "tag", "d"))
+
+
+class NoDatesError(RoadcastError):
+    """No column holds dates, though an option, a title or the file's name may."""
 
 
 @dataclass(frozen=True)
@@ -38,12 +56,15 @@ class TimeColumns:
     date: list[str]  # one column of dates or whole stamps, or year, month and day
     clock: list[str]  # none, one of times of day or hours, or hours and minutes
     others: Sequence[str] = ()  # times too, and so no readings, but not the time axis
+    half_day: Sequence[str] = ()  # a column of AM and PM, if there is one
 
     @classmethod
     def named(cls, table: Table, columns: list[str]) -> Self:
         """The columns that a user or a known export names, from the largest unit down."""
         dates = 3 if len(columns) >= 3 and not table.mostly(columns[0], is_stamp) else 1
-        return cls(columns[:dates], columns[dates:])
+        halves = [c for c in columns if table.mostly(c, _HALF_DAY.fullmatch)]
+        others = [c for c in table.columns if not table.is_numeric(c) and table.mostly(c, has_date)]
+        return cls(columns[:dates], [c for c in columns[dates:] if c not in halves], others, halves)
 
     @classmethod
     def find(cls, table: Table) -> Self:
@@ -53,29 +74,29 @@ class TimeColumns:
         dated = [c for c in dated if sensor_rank(c) is None] or dated  # an id may be 10.1.12
         columns = table.columns
         dated = dated or [c for c in columns if _says(c, _TIME) and table.mostly(c, is_stamp)]
+        halves = [c for c in written if table.mostly(c, _HALF_DAY.fullmatch)][:1]
         stamped = [c for c in dated if not are_only_dates(table.sample(c))]
         if stamped:
-            return cls([_the_axis(table, stamped)], [], dated + clocks)
+            return cls([_the_axis(table, stamped)], [], dated + clocks, halves)
 
         date = [_the_axis(table, dated)] if dated else [table.find(*n) or "" for n in _DATE_PARTS]
         if not all(date):
-            raise RoadcastError(
-                f"{table.name} has no column of dates among {listing(table.columns)}; "
-                "name it with --time-column, and write times as 2024-03-31 08:15."
+            raise NoDatesError(
+                f"{table.name} has no column of dates among {listing(table.columns)}; write times "
+                "as 2024-03-31 08:15, or if each row is a step, give --start 2024-03-31/5min."
             )
         if clocks:
-            return cls(date, [_the_axis(table, clocks)], dated + clocks)
+            return cls(date, [_the_axis(table, clocks)], dated + clocks, halves)
         hours = [c for c in columns if _says(c, _HOUR) and set(words(c)) <= _HOUR | _QUALIFIERS]
         hours = hours or [c for c in columns if plain(c) in ("time", "hhmm") and c not in date]
-        hours = hours or [
-            c for c in columns if _is_slot_number(c) and len(set(table.sample(c))) > 1
-        ]
+        hours = hours or [c for c in columns if _numbers_slots(table, c)]
         minutes = [c for c in columns if plain(c) in _MINUTE]
-        return cls(date, [_the_axis(table, hours), *minutes[:1]] if hours else [], dated + hours)
+        clock = [_the_axis(table, hours), *minutes[:1]] if hours else []
+        return cls(date, clock, dated + hours, halves)
 
     @property
     def columns(self) -> list[str]:
-        return self.date + self.clock
+        return [*self.date, *self.clock, *self.half_day]
 
     @property
     def is_named_as_end(self) -> bool:
@@ -83,6 +104,12 @@ class TimeColumns:
 
     def texts(self, cells: pa.Table) -> Labels:
         """Each row's time as one text."""
+        times = self._without_half_day(cells)
+        if not self.half_day or max(seconds_into_day(t) or 0 for t in times.texts) >= 13 * HOUR:
+            return times
+        return joined([times, Labels.of(cells[self.half_day[0]])], " ")
+
+    def _without_half_day(self, cells: pa.Table) -> Labels:
         date = joined([Labels.of(cells[column]) for column in self.date], "-")
         if not self.clock or not are_only_dates(date.texts):
             return date
@@ -101,6 +128,51 @@ class TimeColumns:
             seconds = {n: n * HOUR for n in numbers}
         clock = clock.map(lambda text: _as_clock(text, seconds))
         return joined([date.map(date_part), clock], " ").map(lambda t: "" if t == "?" else t)
+
+
+def find_times(table: Table, options: ReadOptions) -> tuple[Table, TimeColumns]:
+    """The columns of times, and the table with one added if it gives its times elsewhere."""
+    try:
+        return table, TimeColumns.find(table)
+    except NoDatesError:
+        around = "\n".join([*table.columns[:2], table.heading.remarks])
+        days = dates_within(around) or dates_within(PurePath(table.name).name)
+        has_clock = any(
+            table.mostly(c, lambda t: time_of_day(t) is not None) for c in table.columns[:20]
+        )
+        if options.start and not has_clock:
+            table = table.with_column(GIVEN, lambda rows: _counted_from(options, rows))
+        elif len(days) == 1 and (has_clock or slot_columns(table)):
+            table = table.with_column(GIVEN, lambda rows: pa.array(list(days) * rows))
+        else:
+            raise
+    return table, TimeColumns.find(table)
+
+
+def order_by_month(table: Table, time: TimeColumns) -> DateOrder | None:
+    """The order of the dates, where a column of months beside them settles it."""
+    month = table.find("month", "monat", "mes", "mois")
+    if month is None or len(time.date) > 1:
+        return None
+    pairs = zip(table.sample(time.date[0]), table.sample(month), strict=False)
+    fields = [
+        (int(d[1]), int(d[2]), int(m))
+        for t, m in pairs
+        if (d := re.match(r"(\d\d?)\D(\d\d?)\D\d{4}", t)) and m.isdecimal()
+    ]
+    first, second = (sum(field[n] == field[2] for field in fields) for n in (0, 1))
+    return None if first == second else "month-first" if first > second else "day-first"
+
+
+def _counted_from(options: ReadOptions, rows: int) -> pa.Array:
+    start, _, step = (options.start or "").rpartition("/")
+    if not start:
+        raise RoadcastError("--start needs the first time and the step, as in 2018-01-01/5min.")
+    first = Clock(1, options.timezone).time(Clock(1, options.timezone).slot(start))
+    seconds = seconds_in(step)
+    return pa.array(
+        pd.date_range(first, periods=rows, freq="D" if seconds == DAY else f"{seconds}s")
+    )
 
 
 def slot_columns(table: Table) -> dict[str, int]:
@@ -137,11 +209,39 @@ def _the_axis(table: Table, candidates: list[str]) -> str:
         [c for c in candidates if len(set(table.sample(c))) > 1],
     ):
         candidates = [c for c in candidates if c in likelier] or candidates
-    if len({tuple(table.sample(c)) for c in candidates}) > 1:
-        raise RoadcastError(
-            f"{table.name} has times in {listing(candidates)}; choose with --time-column."
-        )
-    return candidates[0]
+    for start in candidates:
+        if all(_begins(table, start, other) for other in candidates):
+            return start
+    raise RoadcastError(
+        f"{table.name} has times in {listing(candidates)}; "
+        f"choose one, as in {option('--time-column', candidates[:1])}."
+    )
+
+
+def _begins(table: Table, start: str, other: str) -> bool:
+    """Whether `other` repeats `start`, or follows it closely as the end of an interval does."""
+    if table.sample(start) == table.sample(other):
+        return True
+    ours, theirs = (
+        [seconds_into_day(t) or time_of_day(t) or 0 for t in table.sample(c)]
+        for c in (start, other)
+    )
+    leads = [(end - begin) % DAY for begin, end in zip(ours, theirs, strict=False)]
+    is_another_zone = _says(f"{start} {other}", vocabulary("utc gmt local"))
+    return not is_another_zone and 2 * sum(0 < lead <= HOUR for lead in leads) > len(leads)
+
+
+def _numbers_slots(table: Table, column: str) -> bool:
+    """Whether a column numbers the intervals of a day, or holds its hours from 0 to 23."""
+    if _is_slot_number(column):
+        return len(set(table.sample(column))) > 1
+    hours = {str(hour) for hour in range(24)}
+    numbers = [text.lstrip("0") or "0" for text in table.sample(column)]
+    if sensor_rank(column) is not None or not set(numbers) <= hours or len(table.columns) > 24:
+        return False
+    codes = Labels.of(table.load([column])[column]).map(lambda text: text.lstrip("0") or "0")
+    rises = np.diff(np.array(numbers, int))
+    return set(codes.texts) == hours and np.isin(rises, (0, 1, -23)).mean() > 0.9
 
 
 def _says(header: str, terms: frozenset[str]) -> bool:
