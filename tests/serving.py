@@ -3,11 +3,13 @@
 import os
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager
 
 import httpx
 import numpy as np
 
+from roadcast.live import server
 from roadcast.live.replay import slot_rows
 
 
@@ -29,6 +31,23 @@ def running(*arguments):
                 yield client
         finally:
             process.kill()
+
+
+@contextmanager
+def in_this_process(service, token=None):
+    """A client of a service that a thread serves over loopback."""
+    with server.listen("127.0.0.1", 0, token) as listener:
+        http = server.http_server(server.create_app(service, token))
+        thread = threading.Thread(target=http.run, args=[[listener]])
+        thread.start()
+        try:
+            with httpx.Client(
+                base_url=server.address(listener), trust_env=False, timeout=60
+            ) as client:
+                yield client
+        finally:
+            http.should_exit = True
+            thread.join()
 
 
 def rows_of(network, start=None, stop=None):

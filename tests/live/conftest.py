@@ -1,6 +1,6 @@
 import pytest
 
-from roadcast.live.batch import Batch
+from roadcast.live.posts import Post
 from roadcast.live.service import Service, Settings
 
 
@@ -25,7 +25,7 @@ def restart(model_file, tmp_path):
         if opened:
             opened.pop().close()
         service = Service(model_file, tmp_path / "state", Settings(**settings))
-        service.post = lambda rows: service.ingest(Batch.of(rows, service.tracker.network))
+        service.post = lambda rows: service.ingest(Post.of(rows, service.tracker.network))
         opened.append(service)
         return service
 

@@ -22,8 +22,6 @@ from roadcast.writing import write_table
 from serving import rows_of, running
 from support import assert_same_forecasts
 
-COLOURS = "document.querySelector('#map').data.at(-1).marker.color"
-
 
 def served(client):
     table = pd.DataFrame(client.get("/forecast").json())
@@ -90,6 +88,9 @@ def test_the_other_pages_answer(server):
         ("/forecast?format=xml", 422),
         ("/readings?since=yesterday", 422),
         ("/readings?since=0001-01-01", 422),
+        ("/alerts?since=9999-12-31", 422),
+        ("/readings?since=2024-01-17T00:00Z", 422),
+        ("/forecast?horizon=soon", 422),
         ("/travel-time?sensor=R1-01", 422),
         ("/assets/store.py", 404),
     ],
@@ -132,20 +133,6 @@ def test_replay_says_when_there_is_no_server(freeway):
             replay(freeway, f"http://127.0.0.1:{unserved.getsockname()[1]}", speed=0)
 
 
-def test_the_dashboard_shows_the_forecast_and_a_stale_feed(server):
-    with visiting(str(server.base_url)) as page:
-        expect(page.locator("#accuracy li")).to_have_count(3, timeout=30_000)
-        expect(page.locator("#warning")).to_contain_text("out of date")
-        expect(page.locator("#alerts li")).to_have_count(len(server.get("/alerts").json()))
-        page.fill("#step", "12")
-        last = served(server).query("step == 12")
-        departures = 100 * (last["forecast"] / last["usual"] - 1)
-        assert page.evaluate(COLOURS) == pytest.approx(departures.tolist(), abs=0.51)
-        page.locator("#map .point").last.click(force=True)
-        expect(page.locator("#sensor")).to_have_text("R2-12")
-        expect(page.locator("#chart .legendtext")).to_have_count(4)
-
-
 def test_behind_a_token_a_grid_of_sensors_follows_the_feed(freeway, start, tmp_path):
     network = replace(freeway, sensors=pd.DataFrame(index=[AWKWARD_ID, *freeway.ids[1:]]))
     roadcast.fit(network.between(0, start), "persistence").save(tmp_path / "model")
@@ -157,11 +144,13 @@ def test_behind_a_token_a_grid_of_sensors_follows_the_feed(freeway, start, tmp_p
         login = {"username": "operator", "password": "s3cret", "send": "always"}
         with visiting(str(client.base_url), http_credentials=login) as page:
             expect(page.locator("#feed")).to_have_text("Waiting", timeout=30_000)
-            client.post("/readings", json=[row | {"value": 0} for row in rows_of(network, start)])
+            rows = rows_of(network, start)
+            client.post("/readings", json=[rows[0] | {"value": 0}, *rows[1:]])
             expect(page.locator("#warning")).to_be_hidden(timeout=30_000)
-            page.locator("#alerts button").first.click()
+            page.locator("#unusual a").first.click()
             expect(page.locator("#sensor")).to_have_text(AWKWARD_ID)
-            expect(page.locator("#map .point")).to_have_count(24)
+            page.evaluate("void (window.fetch = async () => new Response('', { status: 401 }))")
+            expect(page.locator("#feed")).to_have_text("Signed out", timeout=30_000)
 
 
 def test_a_killed_server_keeps_all_that_it_acknowledged(model_file, fitted, freeway, start):

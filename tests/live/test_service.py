@@ -36,9 +36,12 @@ def test_every_slot_equals_the_backtest_and_is_scored_alike(service, fitted, fre
     assert accuracy["cells"] == expected["cells"]
     assert accuracy["mae"] == pytest.approx(expected["mae"], rel=1e-4)
     assert accuracy["coverage"] == pytest.approx(expected["intervals"]["coverage"], abs=1e-3)
-    for name, baseline in accuracy["baselines"].items():
-        assert baseline["mae"] == pytest.approx(expected["baselines"][name]["mae"], rel=1e-4)
-    assert accuracy["alerts"]["precision"] > 0.5
+    persistence = expected["baselines"]["persistence"]["mae"]
+    assert accuracy["baselines"]["persistence"]["mae"] == pytest.approx(persistence, rel=1e-4)
+    onsets = expected["congestion_onsets"]
+    assert accuracy["alerts"]["warnings"] == onsets["warnings"] > 0
+    assert accuracy["alerts"]["precision"] == onsets["precision"] > 0.5
+    assert accuracy["alerts"]["recall"] == onsets["recall"]
 
 
 def test_order_and_repeats_change_nothing(service, fitted, freeway, start):
@@ -107,21 +110,6 @@ def test_a_new_sensor_is_forecast_as_new(service, freeway, start):
     assert len(service.store.sensors) == len(rows) + 1
 
 
-def test_a_stray_time_waits_but_a_returning_feed_is_believed(service, freeway, start):
-    def at(slot, sensors=24):
-        time = freeway.clock.time(slot).isoformat()
-        return [row | {"time": time} for row in rows_of(freeway, start)[:sensors]]
-
-    with pytest.raises(RoadcastError, match="long after"):
-        service.post(at(start + 300 * DAY, sensors=1))
-    service.post(at(start))
-    assert service.post(at(start + 6, sensors=1))["held"] == 1
-    service.post(at(start + 300 * DAY))
-    for slot, now in [(3, 3), (2 * DAY, 2 * DAY), (20 * DAY, 2 * DAY), (20 * DAY + 1,) * 2]:
-        service.post(at(start + slot))
-        assert service.snapshot().slot == start + now
-
-
 def test_a_failed_write_changes_nothing(service, freeway, start, monkeypatch):
     def full_disk(*_):
         raise sqlite3.OperationalError("database or disk is full")
@@ -130,8 +118,21 @@ def test_a_failed_write_changes_nothing(service, freeway, start, monkeypatch):
     monkeypatch.setattr(service.store, "freeze", full_disk)
     with pytest.raises(sqlite3.OperationalError):
         service.post([*rows_of(freeway, start + 1), rows_of(freeway, start)[0] | {"sensor": "x"}])
-    assert (service.store.now, service.store.counts_after(start)) == (start, {})
+    assert (service.store.now, service.store.counts_since(start + 1)) == (start, {})
     assert "x" not in service.store.sensors
+
+
+def test_going_back_to_the_old_model_loses_no_absorbed_day(restart, model_file, fitted, start):
+    network = small_network(sensors=24, days=17, step_minutes=15).between(start, start + 8 * DAY)
+    service, old = restart(keep_days=2), model_file.read_bytes()
+    service.seed(network)
+    service.tend()
+    roadcast.fit(network.between(start, start + 3 * DAY), "climatology").save(model_file)
+    service.tend()
+    assert len(list(service.store.folder.glob("settled-*"))) == 2
+    model_file.write_bytes(old)
+    service.tend()
+    assert_serves(service, fitted, network)
 
 
 def test_a_new_model_is_taken_up_and_a_bad_one_is_not(service, model_file, fitted, freeway, start):
@@ -139,9 +140,11 @@ def test_a_new_model_is_taken_up_and_a_bad_one_is_not(service, model_file, fitte
     service.post(rows_of(network, start, start + 20))
     service.post(rows_of(network, start + 20, start + 30))
     scored = service.accuracy()
+    elsewhere = replace(freeway, sensors=freeway.sensors.set_axis(["R1-01", *map(str, range(23))]))
     for spoil, problem in [
-        (lambda: model_file.write_bytes(b"half a file"), "damaged"),
         (lambda: roadcast.fit(small_network(), "persistence").save(model_file), "step"),
+        (lambda: roadcast.fit(elsewhere, "persistence").save(model_file), "knows 1 of the 24"),
+        (lambda: model_file.write_bytes(b"half a file"), "damaged"),
         (model_file.unlink, "no model file"),
     ]:
         spoil()

@@ -1,13 +1,20 @@
 """Alerts and travel times."""
 
+from contextlib import closing
+
 import numpy as np
+import pandas as pd
 import pytest
 
+import roadcast
 from roadcast.errors import RoadcastError
 from roadcast.live import alerts
 from roadcast.live.corridor import travel_times, trip_slots
+from roadcast.live.posts import Post
+from roadcast.live.queues import alert_table, queues_of
+from roadcast.live.service import Service
 from serving import rows_of
-from support import edited
+from support import edited, small_network
 
 ROAD = [f"R1-{place:02d}" for place in range(1, 13)]
 
@@ -27,9 +34,57 @@ def test_an_episode_is_one_alert_though_it_flickers(service, freeway, start):
     assert (found["R1-02"].kind, found["R1-02"].ended) == ("zeros", None)
 
 
+def test_an_alert_is_clearing_as_soon_as_its_jam_has_gone(service, freeway, start):
+    night, states = edited(freeway.between(start, start + 8), np.s_[1:3, 0], [20, 22]), []
+    for slot in night.slots[1:]:
+        service.post(rows_of(night, slot))
+        states += [each.state(slot) for each in service.alerts(start) if each.sensor == "R1-01"]
+    assert states[:3] == ["active", "active", "clearing"]
+    assert states[-1] == "ended"
+
+
+def test_neighbours_join_in_a_queue_and_the_unusual_one_leads(service, freeway, start):
+    morning = freeway.between(start, start + 33)
+    crash = [[40.0, 41, 42], [30, 31, 32], [10, 11, 12]]
+    feed(service, edited(morning, np.s_[-3:, 13:16], crash))
+    snapshot = service.snapshot()
+    first, *rest = queues_of(snapshot.open_alerts, snapshot)
+    assert (first.head, first.sensors[:3]) == ("R2-04", ["R2-04", "R2-03", "R2-02"])
+    assert (first.state, first.trend, first.everyday) == ("active", "worsening", False)
+    assert (first.value, first.since, first.km) == (11, start + 30, pytest.approx(1.8, rel=0.1))
+    (rush,) = [queue for queue in rest if queue.state == "active"]
+    assert rush.everyday
+    assert set(rush.sensors) <= set(ROAD)
+    active = alert_table(snapshot.open_alerts, snapshot).query("state == 'active'")
+    assert set(active["queue"]) == {first.head, rush.head}
+
+
+@pytest.mark.parametrize(("factor", "kind"), [(0.45, "low"), (1.8, "high")])
+def test_a_lasting_departure_in_flow_is_an_alert_and_a_blip_is_not(tmp_path, factor, kind):
+    network = small_network(sensors=6, days=10, step_minutes=15, quantity="flow")
+    noon = network.stop - 48
+    network.readings[-48:-36, 2] *= factor
+    network.readings[-46, 4] *= factor
+    roadcast.fit(network.between(0, noon - 48), "climatology").save(tmp_path / "model")
+    with closing(Service(tmp_path / "model", tmp_path)) as service:
+        service.seed(network.between(0, noon))
+        for slot in range(noon, noon + 16):
+            service.ingest(Post.of(rows_of(network, slot), network))
+        (alert,) = service.alerts(noon)
+    assert (alert.sensor, alert.kind, alert.started, alert.ended) == (
+        "R1-03",
+        kind,
+        noon,
+        noon + 12,
+    )
+
+
 def test_the_rush_hour_is_announced_before_it_starts(service, freeway, start):
-    feed(service, freeway.between(start, start + 26))
-    expected = alerts.to_frame(service.alerts(), freeway.clock).query("state == 'expected'")
+    tables = []
+    for slot in range(start + 16, start + 28):
+        service.post(rows_of(freeway, slot))
+        tables.append(alerts.to_frame(service.alerts(), freeway.clock, slot))
+    expected = pd.concat(tables).query("state == 'expected'")
     assert len(expected) > 0
     assert (expected["expected_start"] > expected["raised"]).all()
     assert expected["probability"].between(0.5, 0.99).all()
@@ -51,8 +106,9 @@ def test_a_warning_comes_true_only_within_the_horizon(freeway):
 
 def test_a_trip_meets_the_speeds_of_the_time_that_it_gets_there():
     reach = np.array([[2.0, 100.0], [2.0, 1.0], [2.0, 4.0]])
-    assert trip_slots(np.array([3.0, 2.5]), reach) == pytest.approx(2.5)
-    assert trip_slots(np.array([3.0, 9.0]), reach) is None
+    np.testing.assert_allclose(trip_slots(np.array([3.0, 2.5]), reach), [2.5, np.nan, np.nan])
+    np.testing.assert_allclose(trip_slots(np.array([1.0, 1.0]), reach), [0.51, 1.125, 0.75])
+    assert np.isnan(trip_slots(np.array([3.0, 9.0]), reach)).all()
 
 
 def test_travel_time_is_withheld_on_a_dark_corridor(service, freeway, start):

@@ -42,20 +42,33 @@ def serve(
     stale_after: Annotated[
         float | None, Option(metavar="SECONDS", min=0.1, help="By default, three steps.")
     ] = None,
+    watch: Annotated[
+        Path | None, Option(metavar="DIR", help="Take in new and growing exports from here.")
+    ] = None,
+    webhook: Annotated[
+        str | None,
+        Option(metavar="URL", envvar="ROADCAST_WEBHOOK", help="Post changes of alerts here."),
+    ] = None,
 ) -> None:
     """Serve live forecasts over HTTP, with a dashboard."""
-    from roadcast.live.allocator import keep_freed_memory
-
     check_serve_extra()
-    keep_freed_memory()
     from roadcast.live import server
     from roadcast.live.service import Service, Settings
+    from roadcast.live.watch import Watcher
+    from roadcast.live.webhook import Webhook
 
     with server.listen(host, port, token) as listener:
         service = Service(model, state, Settings(level, keep_days, stale_after))
         if history:
             service.seed(Source(history, {}).read(like=service.tracker.network))
-        server.serve(service, listener, token)
+        chores: list[server.Chore] = [Webhook(service, webhook)] if webhook else []
+        if watch:
+
+            def read(path: Path) -> "Network":
+                return Source([str(path)], {}).read(like=service.tracker.network, quietly=True)
+
+            chores.append(Watcher(service, watch, read))
+        server.serve(service, listener, token, chores)
 
 
 @reads_data

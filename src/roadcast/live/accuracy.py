@@ -1,63 +1,92 @@
 """Frozen forecasts, scored beside the baselines against the truth known so far."""
 
-from collections.abc import Sequence
-from typing import Any
+import threading
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from roadcast.live.frozen import kept_issues
+from roadcast.live.hindsight import Hindsight
 from roadcast.live.store import Store
-from roadcast.live.tracker import Tracker
+from roadcast.network import Floats
 from roadcast.scoring.metrics import Errors, Sums
 
 COLUMNS = {"model": "forecast", "persistence": "persistence", "climatology": "usual"}
 
 
-class Accuracy:
-    """Each forecast is scored when first asked for, and again if its truth has changed."""
+class Score(NamedTuple):
+    """Of one frozen forecast."""
 
-    def __init__(self, store: Store, tracker: Tracker) -> None:
-        self._store, self._tracker = store, tracker
-        self._scores: dict[int, tuple[Sums, int]] = {}  # errors, and the cells covered
+    errors: Sums  # (forecaster, step, sum)
+    covered: int  # the cells inside the interval
+    last_slot: int  # that it forecasts
+
+
+class Accuracy:
+    """Each forecast is scored when first asked for, and again if its truth has changed.
+
+    `lock` guards the store. It is let go while scoring, so that posts do not wait.
+    """
+
+    def __init__(
+        self, store: Store, hindsight: Hindsight, mape_floor: float, lock: threading.RLock
+    ) -> None:
+        self._store, self._hindsight, self._lock = store, hindsight, lock
+        self._mape_floor, self._steps = mape_floor, 0
+        self._scores: dict[int, Score] = {}
 
     def readings_changed(self, slot: int) -> None:
-        stale = slot - self._tracker.horizon
-        self._scores = {issue: score for issue, score in self._scores.items() if issue < stale}
+        """Forget the scores that rest on this slot or a later one. The caller holds the lock."""
+        self._scores = {
+            issue: each for issue, each in self._scores.items() if each.last_slot < slot
+        }
 
-    def to_dict(self) -> dict[str, Any]:
-        issues, horizon = self._store.frozen_slots(), self._tracker.horizon
-        self._scores = {issue: self._scores[issue] for issue in issues if issue in self._scores}
-        if pending := [issue for issue in issues if issue not in self._scores]:
-            self._score(pending)
-        nothing = Errors.of(*np.full((2, len(COLUMNS), horizon, 1), np.nan, np.float32)).sums
-        sums = sum((errors for errors, _ in self._scores.values()), nothing)
+    def to_dict(self, steps: int, sensors: pd.Index) -> dict[str, Any]:
+        """The scores over the first `steps` steps, for those of `sensors` that were forecast."""
+        with self._lock:
+            issues, now = kept_issues(self._store), self._store.now or 0
+            kept = self._scores if steps == self._steps else {}
+            scores = {issue: kept[issue] for issue in issues if issue in kept}
+            self._scores, self._steps = scores, steps
+        if pending := [issue for issue in issues if issue not in scores]:
+            slots = range(pending[0] + 1, min(pending[-1] + steps, now) + 1)
+            truth, _ = self._hindsight.of(slots, sensors)
+            for issue in pending:
+                with self._lock:
+                    table = self._store.frozen(issue)
+                if table is not None:
+                    score = self._score(table, issue, steps, truth[issue - pending[0] :], sensors)
+                    with self._lock:
+                        scores[issue] = score
+        with self._lock:
+            finished = list(scores.values())
+        return self._summary(finished, steps)
+
+    def _score(
+        self, table: pd.DataFrame, issue: int, steps: int, truth: Floats, sensors: pd.Index
+    ) -> Score:
+        # A copy frozen by an earlier model may have other sensors or another horizon.
+        own_steps = int(table["step"].max())
+        columns = sensors.get_indexer(pd.Index(table["sensor"][::own_steps]))
+        steps = min(steps, own_steps)
+        actual = np.where(columns >= 0, truth[:steps, columns], np.float32("nan"))
+        values = table[["lower", "upper", *COLUMNS.values()]].to_numpy()
+        lower, upper, *forecasts = values.reshape(len(columns), own_steps, -1).T[:, : len(actual)]
+        actuals = np.tile(actual, (len(COLUMNS), 1, 1))
+        errors = Errors.of(np.stack(forecasts), actuals, self._mape_floor)
+        return Score(errors.sums, int(((lower <= actual) & (actual <= upper)).sum()), issue + steps)
+
+    def _summary(self, scores: list[Score], steps: int) -> dict[str, Any]:
+        nothing = np.full((len(COLUMNS), steps, 1), np.nan, np.float32)
+        sums = Errors.of(nothing, nothing, self._mape_floor).sums
+        for score in scores:
+            sums[:, : score.errors.shape[1]] += score.errors
         errors = {name: Errors(each[None]) for name, each in zip(COLUMNS, sums, strict=True)}
-        model, covered = errors.pop("model"), sum(cells for _, cells in self._scores.values())
+        model, covered = errors.pop("model"), sum(score.covered for score in scores)
         return {
-            "forecasts": len(issues),
+            "forecasts": len(scores),
             **model.to_dict(),
             "coverage": covered / model.cells if model.cells else None,
             "baselines": {name: each.to_dict() for name, each in errors.items()},
         }
-
-    def _score(self, issues: Sequence[int]) -> None:
-        horizon, now = self._tracker.horizon, self._store.now
-        assert now is not None  # nothing is frozen before the clock starts
-        # Forecasts a horizon apart hold every slot's truth once, as the model screens it.
-        blocks = list(self._tracker.replayed(range(issues[0], now, horizon), now))
-        truth = np.vstack([window for block in blocks for window in block.truth])
-        truth = np.pad(truth, ((0, horizon), (0, 1)), constant_values=np.nan)
-        for issue in issues:
-            table = self._store.frozen(issue)
-            assert table is not None
-            # A copy frozen by an earlier model may have other sensors or another horizon.
-            steps = int(table["step"].max())
-            columns = blocks[0].sensors.get_indexer(pd.Index(table["sensor"][::steps]))
-            actual = truth[issue - issues[0] :][:horizon, columns]
-            values = table[["lower", "upper", *COLUMNS.values()]].to_numpy()
-            values = values.reshape(len(columns), steps, -1).T[:, :horizon]
-            actual[steps:] = np.nan
-            values = np.pad(values, ((0, 0), (0, horizon - values.shape[1]), (0, 0)))
-            covered = int(((values[0] <= actual) & (actual <= values[1])).sum())
-            errors = Errors.of(values[2:], np.tile(actual, (len(COLUMNS), 1, 1)))
-            self._scores[issue] = errors.sums, covered

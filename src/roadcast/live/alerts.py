@@ -1,4 +1,4 @@
-"""One alert for each episode of congestion, or of zeros that may be a closed road."""
+"""One alert for each episode at a sensor: congestion, zeros, or a lasting departure."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
@@ -6,87 +6,136 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from roadcast.forecasting.block import Basis, ForecastBlock
+from roadcast.evaluation.congestion import LIKELY, signs
+from roadcast.forecasting.block import ForecastBlock
 from roadcast.health import Fault
-from roadcast.network import Clock
+from roadcast.live import departures
+from roadcast.network import Clock, Measure
+from roadcast.scoring.onsets import Onsets, quiet_steps
 
-LIKELY = 0.5  # the chance of congestion at some step that raises an alert
-QUIET_SECONDS = 1800  # without a sign, after which an episode has ended
+Kind = Literal["congestion", "zeros", "low", "high"]
+State = Literal["active", "expected", "clearing", "ended"]
 
 
 class Alert(NamedTuple):
     """Times are slots."""
 
     sensor: str
-    kind: Literal["congestion", "zeros"]
+    kind: Kind
     raised: int
     expected: int  # when it is expected to start, as last forecast before it did
     probability: float  # likewise
     started: int | None
     latest: int  # its last sign, forecast or observed
     ended: int | None = None
+    seen: int | None = None  # its last observed sign
+
+    @classmethod
+    def observed(cls, sensor: str, kind: Kind, now: int, since: int) -> "Alert":
+        """An alert for something that has been read from slot `since` up to `now`."""
+        return cls(sensor, kind, now, since, 1.0, since, now, seen=now)
+
+    def state(self, now: int) -> State:
+        """Clearing is the time between its last sign and its end, when it may yet come back."""
+        if self.ended is not None:
+            return "ended"
+        if self.seen == now:
+            return "active"
+        return "expected" if self.started is None and self.latest == now else "clearing"
 
 
 def updated(
-    alerts: Iterable[Alert], block: ForecastBlock, speeds: "pd.Series[float]"
+    alerts: Sequence[Alert],
+    block: ForecastBlock,
+    earlier: ForecastBlock,
+    speeds: "pd.Series[float]",
+    measure: Measure,
 ) -> list[Alert]:
-    """The open `alerts` after one more forecast, and any new ones. `speeds` mark congestion."""
-    now, quiet = int(block.issues[0]), max(QUIET_SECONDS // block.clock.step, 1)
-    signs = {(sign.sensor, sign.kind): sign for sign in _signs(block, speeds)}
+    """The open `alerts` after one more forecast, and any new ones.
+
+    Args:
+        alerts: Those that were open when the last slot closed.
+        block: The present forecast.
+        earlier: A forecast whose steps end at the present, with their truth.
+        speeds: The speed below which each sensor is congested.
+        measure: What the readings are.
+    """
+    now, quiet = int(block.issues[0]), quiet_steps(block.clock.step)
+    going_on = {(each.sensor, each.kind) for each in alerts if now - each.latest <= quiet}
+    found = [*_zeros(block), *_congestion(block, speeds)]
+    # A jam is a departure too, and needs no second alert.
+    explained = {sign.sensor for sign in found if sign.started is not None}
+    explained |= {sensor for sensor, kind in going_on if kind == "congestion"}
+    found += [
+        sign
+        for sign in _departures(earlier, now, measure, going_on)
+        if sign.sensor not in explained
+    ]
+    new = {(sign.sensor, sign.kind): sign for sign in found}
     result = []
     for alert in alerts:
         if now - alert.latest > quiet:
             alert = alert._replace(ended=alert.latest + 1)
-        elif sign := signs.pop((alert.sensor, alert.kind), None):
+        elif sign := new.pop((alert.sensor, alert.kind), None):
             if alert.started is None and sign.started is None:
                 alert = sign._replace(raised=alert.raised)
             else:
-                alert = alert._replace(started=alert.started or now, latest=now)
+                seen = sign.seen or alert.seen
+                alert = alert._replace(started=alert.started or now, latest=now, seen=seen)
         result.append(alert)
-    return [*result, *signs.values()]
+    return [*result, *new.values()]
 
 
-def to_frame(alerts: Sequence[Alert], clock: Clock) -> pd.DataFrame:
-    """The newest first."""
-    frame = pd.DataFrame(alerts, columns=Alert._fields).sort_values(
-        ["raised", "sensor", "kind"], ascending=[False, True, True], ignore_index=True
-    )
-    state = np.where(frame["started"].isna(), "expected", "active")
-    frame.insert(2, "state", np.where(frame["ended"].isna(), state, "ended"))
+def to_frame(alerts: Sequence[Alert], clock: Clock, now: int) -> pd.DataFrame:
+    """A row for each alert as it stands in slot `now`, in the order given."""
+    frame = pd.DataFrame(alerts, columns=Alert._fields).drop(columns=["latest", "seen"])
+    frame.insert(2, "state", np.array([alert.state(now) for alert in alerts], object))
     for name in ("raised", "expected", "started", "ended"):
         slots = frame[name].astype(float)
         frame[name] = clock.times(np.array(slots.fillna(0), np.int64)).where(slots.notna())
-    return frame.drop(columns="latest").rename(columns={"expected": "expected_start"})
+    return frame.rename(columns={"expected": "expected_start"})
 
 
 def record(ended: Iterable[Alert], horizon: int, clock: Clock) -> dict[str, Any]:
-    """How finished alerts turned out. A warning came true if congestion began within a horizon."""
-    congestion = [alert for alert in ended if alert.kind == "congestion"]
-    warnings = sum(alert.started != alert.raised for alert in congestion)
-    leads = [alert.started - alert.raised for alert in congestion if alert.started is not None]
-    in_time = [lead for lead in leads if 0 < lead <= horizon]
+    """How finished congestion alerts turned out, scored as `evaluate` scores them."""
+    jams = [alert for alert in ended if alert.kind == "congestion"]
+    started = np.array([alert.started for alert in jams], float)
+    onsets = Onsets.of([alert.raised for alert in jams], started, horizon)
     return {
-        "warnings": warnings,
-        "episodes": len(leads),
-        "precision": len(in_time) / warnings if warnings else None,
-        "recall": len(in_time) / len(leads) if leads else None,
-        "median_lead_minutes": float(np.median(in_time)) * clock.step / 60 if in_time else None,
+        "warnings": onsets.warnings,
+        "episodes": onsets.onsets,
+        "precision": onsets.precision,
+        "recall": onsets.recall,
+        "median_lead_minutes": onsets.lead_steps * clock.step / 60,
     }
 
 
-def _signs(block: ForecastBlock, speeds: "pd.Series[float]") -> Iterator[Alert]:
-    now, ids = int(block.issues[0]), block.sensors.tolist()
-    for sensor in np.flatnonzero(block.health[0] == Fault.ZERO):
-        yield Alert(ids[sensor], "zeros", now, now, 1.0, now, now)
-    threshold = speeds.reindex(block.sensors).to_numpy()
-    chance = block.chance_below(threshold)[0]
-    # A dark sensor's usual jam could be neither confirmed nor called off.
-    watched = np.isin(block.basis[0], [Basis.LIVE, Basis.STALE])
-    congested = watched & (block.persistence[0, 0] < threshold)
+def _zeros(block: ForecastBlock) -> Iterator[Alert]:
+    now = int(block.issues[0])
+    for sensor in block.sensors[block.health[0] == Fault.ZERO].tolist():
+        yield Alert.observed(sensor, "zeros", now, now)
+
+
+def _congestion(block: ForecastBlock, speeds: "pd.Series[float]") -> Iterator[Alert]:
+    now, ids, found = int(block.issues[0]), block.sensors.tolist(), signs(block, speeds)
+    congested, chance = found.congested[0], found.chance[0]
     for sensor in np.flatnonzero(congested):
-        yield Alert(ids[sensor], "congestion", now, now, 1.0, now, now)
+        yield Alert.observed(ids[sensor], "congestion", now, now)
     highest = chance.max(axis=0).clip(max=0.99)  # no forecast is certain
     steps = (chance >= LIKELY).argmax(axis=0) + 1
-    for sensor in np.flatnonzero(watched & ~congested & (highest >= LIKELY)):
+    for sensor in np.flatnonzero(found.warned[0]):
         expected, probability = now + int(steps[sensor]), round(float(highest[sensor]), 2)
         yield Alert(ids[sensor], "congestion", now, expected, probability, None, now)
+
+
+def _departures(
+    earlier: ForecastBlock, now: int, measure: Measure, going_on: set[tuple[str, Kind]]
+) -> Iterator[Alert]:
+    ids, since = earlier.sensors.tolist(), int(earlier.issues[0]) + 1
+    sides: dict[Kind, int] = {"low": -1, "high": 1}
+    for kind, side in sides.items():
+        if departures.worse_side(measure) != -side:
+            has_departed, is_still_there = departures.lasting(earlier, side)
+            for sensor in np.flatnonzero(is_still_there):
+                if has_departed[sensor] or (ids[sensor], kind) in going_on:
+                    yield Alert.observed(ids[sensor], kind, now, since)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from roadcast.errors import RoadcastError
+from roadcast.live.roads import Kilometres
 from roadcast.live.snapshot import Snapshot
 from roadcast.network import Measure
 from roadcast.network.clock import HOUR
@@ -15,9 +15,6 @@ from roadcast.network.clock import HOUR
 LEAST_COVERAGE = 0.8  # of the corridor's length, watched by sensors with recent readings
 MOST_SENSORS = 1000
 CRAWL = 3.0  # km/h: the least speed assumed, so that a trip always ends
-EARTH_RADIUS = 6371.0  # km
-
-Kilometres = NDArray[np.float64]
 
 
 def travel_times(snapshot: Snapshot, sensors: Sequence[str], km: Sequence[float]) -> dict[str, Any]:
@@ -28,7 +25,7 @@ def travel_times(snapshot: Snapshot, sensors: Sequence[str], km: Sequence[float]
     if not 2 <= len(sensors) <= MOST_SENSORS:
         raise RoadcastError(f"A corridor has 2 to {MOST_SENSORS} sensors; list them in order.")
     columns = snapshot.columns(sensors)
-    gaps = np.array(km) if km else _straight_lines(snapshot.sensors.iloc[columns])
+    gaps = np.array(km) if km else np.hypot(*np.diff(snapshot.roads.places[columns], axis=0).T)
     if len(gaps) != len(sensors) - 1 or not (gaps >= 0).all() or not 0 < gaps.sum() < 1e5:
         raise RoadcastError(
             f"The corridor's length is unknown; give `km` {len(sensors) - 1} times, once for the "
@@ -38,7 +35,7 @@ def travel_times(snapshot: Snapshot, sensors: Sequence[str], km: Sequence[float]
     coverage = lengths[snapshot.watched[columns]].sum() / lengths.sum()
     speeds = snapshot.from_now[:, columns] * measure.factor_to(Measure("speed", "km/h"), 1)
     reach, minutes = speeds.clip(min=CRAWL) * block.clock.step / HOUR, block.clock.step / 60
-    trips = [trip_slots(lengths, reach[step:]) for step in range(len(reach))]
+    trips = trip_slots(lengths, reach).tolist()
     departures = block.clock.times(range(snapshot.slot, snapshot.slot + len(reach)))
     withheld = f"Only {coverage:.0%} of the corridor has recent readings."
     return {
@@ -48,27 +45,22 @@ def travel_times(snapshot: Snapshot, sensors: Sequence[str], km: Sequence[float]
         "trips": [
             {"departure": departure.isoformat(), "minutes": round(slots * minutes, 2)}
             for departure, slots in zip(departures, trips, strict=True)
-            if slots is not None and coverage >= LEAST_COVERAGE
+            if not np.isnan(slots) and coverage >= LEAST_COVERAGE
         ],
     }
 
 
-def trip_slots(lengths: Kilometres, reach: NDArray[np.floating]) -> float | None:
-    """The slots that a trip takes, at `reach` km a slot by (slot, stretch); None if it runs out."""
-    elapsed = 0.0
-    for stretch, left in enumerate(lengths):
-        while left > 0:
-            if (slot := int(elapsed)) >= len(reach):
-                return None
-            needed = left / reach[slot, stretch]
-            if elapsed + needed <= slot + 1:
-                elapsed, left = elapsed + needed, 0
-            else:
-                elapsed, left = slot + 1, left - (slot + 1 - elapsed) * reach[slot, stretch]
-    return float(elapsed)
+def trip_slots(lengths: Kilometres, reach: NDArray[np.floating]) -> NDArray[np.float64]:
+    """The slots that a trip takes, for a departure at each slot; NaN if it outlasts `reach`.
 
-
-def _straight_lines(sensors: pd.DataFrame) -> Kilometres:
-    north, east = np.radians(sensors.reindex(columns=["latitude", "longitude"]).to_numpy(float).T)
-    across = np.diff(np.unwrap(east)) * np.cos((north[1:] + north[:-1]) / 2)
-    return np.asarray(EARTH_RADIUS * np.hypot(np.diff(north), across))
+    Args:
+        lengths: The length of each stretch.
+        reach: The kilometres covered in a slot, by (slot, stretch).
+    """
+    starts = np.arange(len(reach) + 1.0)
+    time = starts[:-1]
+    for length, speeds in zip(lengths, reach.T, strict=True):
+        # A vehicle that never left this stretch would have covered `odometer` km by each slot.
+        odometer = np.append(0, speeds.cumsum(dtype=float))
+        time = np.interp(np.interp(time, starts, odometer) + length, odometer, starts, right=np.nan)
+    return time - starts[:-1]

@@ -10,19 +10,22 @@ from ipaddress import ip_address
 from fastapi import HTTPException, Request
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MOST_BYTES = 32 * 2**20
+SMALL_BYTES = 2**20  # a post of up to this size never waits for a larger one
 MOST_POSTS_AT_ONCE = 64
+MOST_BYTES_AT_ONCE = 4 * MOST_BYTES  # in all the posts that are in progress
 UPLOAD_SECONDS = 60
 FORM_TYPES = ("text/plain", "multipart/form-data", "application/x-www-form-urlencoded")
 
 
 class Guard:
-    """Middleware that refuses a request from its headers alone."""
+    """Middleware that refuses a request from its headers, or for the room that it takes."""
 
     def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._token, self._posts = app, token, 0
+        self._app, self._token = app, token
+        self._posts = self._bytes = 0  # in progress
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -31,11 +34,25 @@ class Guard:
         refusal = self._stranger(headers, scope["path"]) or (writes and self._bad_post(headers))
         if refusal:
             return await refusal(scope, receive, send)
-        self._posts += writes
-        try:
+        if not writes:
             return await self._app(scope, receive, send)
+        received = 0
+
+        async def counted() -> Message:
+            nonlocal received
+            message = await receive()
+            size = len(message.get("body", b""))
+            received, self._bytes = received + size, self._bytes + size
+            if self._bytes > MOST_BYTES_AT_ONCE and received > SMALL_BYTES:
+                detail = "Large posts are already being read; send this one again shortly."
+                raise HTTPException(429, detail, {"Retry-After": "5"})
+            return message
+
+        self._posts += 1
+        try:
+            return await self._app(scope, counted, send)
         finally:
-            self._posts -= writes
+            self._posts, self._bytes = self._posts - 1, self._bytes - received
 
     def _stranger(self, headers: Headers, path: str) -> JSONResponse | None:
         if self._token is None:
@@ -60,6 +77,7 @@ class Guard:
 
 
 async def limited_body(request: Request) -> bytes:
+    """The request's body, unless it is too large or too slow."""
     too_large = HTTPException(413, f"The body is over {MOST_BYTES >> 20} MiB; split the batch.")
     if int(request.headers.get("content-length", 0)) > MOST_BYTES:
         raise too_large
@@ -76,6 +94,7 @@ async def limited_body(request: Request) -> bytes:
 
 
 def is_loopback(host: str) -> bool:
+    """Whether a host name or address means this machine."""
     try:
         return host.lower() == "localhost" or ip_address(host.strip("[]")).is_loopback
     except ValueError:

@@ -16,9 +16,10 @@ class Metrics:
         self.ingest_seconds = prometheus.Histogram(
             "roadcast_ingest_seconds", "Time to check and store a batch.", registry=self._registry
         )
-        self._age = self._gauge("data_age_seconds", "Time since the newest slot last had news.")
+        self._age = self._gauge("data_age_seconds", "Time since the last real reading.")
         self._stale = self._gauge("feed_stale", "1 unless the feed is alive.")
         self._rejected = self._gauge("model_rejected", "1 if the model file cannot be served.")
+        self._failing = self._gauge("failing", "1 while the watch or the webhook fails.", "part")
         self._alerts = self._gauge("open_alerts", "Alerts that have not ended.")
         self._sensors = self._gauge("sensors", "Sensors, by their health.", "health")
 
@@ -27,6 +28,8 @@ class Metrics:
         self._age.set(math.nan if (age := status["data_age_seconds"]) is None else age)
         self._stale.set(status["status"] != "ok")
         self._rejected.set(status["model_problem"] is not None)
+        for part in ("watch", "webhook"):
+            self._failing.labels(part).set(status[f"{part}_problem"] is not None)
         self._alerts.set(len(snapshot.open_alerts))
         for health, sensors in snapshot.health_counts.items():
             self._sensors.labels(health).set(sensors)

@@ -1,5 +1,7 @@
 """The HTTP interface that scripts call."""
 
+import threading
+from contextlib import nullcontext
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -9,22 +11,29 @@ from fastapi.concurrency import run_in_threadpool
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from roadcast.errors import RoadcastError
-from roadcast.live import alerts as episodes
-from roadcast.live.batch import Batch, parse_rows
+from roadcast.live.bodies import parse_rows
 from roadcast.live.corridor import travel_times
 from roadcast.live.formats import (
+    MEDIA_TYPES,
     Format,
     json_response,
     rows_response,
     table_response,
     wanted_format,
 )
-from roadcast.live.guard import limited_body
+from roadcast.live.guard import SMALL_BYTES, limited_body
 from roadcast.live.metrics import Metrics
+from roadcast.live.openapi import POST_BODY, answers
+from roadcast.live.posts import Post
+from roadcast.live.queues import alert_table, queues_of
 from roadcast.live.service import Service
 from roadcast.network.clock import HOUR
+from roadcast.network.spans import steps_in
 
 MOST_ROWS = 1_000_000  # in one answer
+
+# Rows take many times the memory of their text, so large bodies are read one at a time.
+_reading_a_large_body = threading.Lock()
 
 
 async def _service(request: Request) -> Service:
@@ -42,20 +51,12 @@ async def _chosen(
 Running = Annotated[Service, Depends(_service)]
 Chosen = Annotated[list[str], Depends(_chosen)]
 Time = Annotated[str | None, Query(description="ISO 8601; local unless it has an offset.")]
+Horizon = Annotated[str | None, Query(description="Only this far ahead, such as 1h or 12 steps.")]
 
-_EXAMPLE = {"sensor": "773869", "time": "2012-06-21T08:00:00", "value": 61.5}
-_BODIES = {
-    "application/json": {"schema": {"type": "array", "items": {}}, "example": [_EXAMPLE]},
-    "text/csv": {
-        "schema": {"type": "string"},
-        "example": f"{','.join(_EXAMPLE)}\n{','.join(map(str, _EXAMPLE.values()))}\n",
-    },
-}
-
-router = APIRouter()
+router = APIRouter(responses=answers(401, 403, 422, 503))
 
 
-@router.post("/readings", openapi_extra={"requestBody": {"required": True, "content": _BODIES}})
+@router.post("/readings", openapi_extra=POST_BODY, responses=answers(408, 413, 415, 429))
 async def post_readings(
     request: Request, service: Running, stamps: Literal["start", "end"] | None = None
 ) -> dict[str, Any]:
@@ -64,7 +65,9 @@ async def post_readings(
     body, is_csv = await limited_body(request), "csv" in request.headers.get("content-type", "")
 
     def ingest() -> dict[str, Any]:
-        return service.ingest(Batch.of(parse_rows(body, is_csv), service.tracker.network, stamps))
+        with _reading_a_large_body if len(body) > SMALL_BYTES else nullcontext():
+            post = Post.of(parse_rows(body, is_csv), service.tracker.network, stamps)
+            return service.ingest(post)
 
     with metrics.ingest_seconds.time(), metrics.batches.labels("refused").count_exceptions():
         receipt = await run_in_threadpool(ingest)
@@ -74,7 +77,7 @@ async def post_readings(
     return receipt
 
 
-@router.get("/readings")
+@router.get("/readings", responses=answers(tables=("json", "csv")))
 def readings(
     request: Request,
     service: Running,
@@ -99,56 +102,71 @@ def readings(
         "time": clock.times(network.start + shift + rows),
         "value": network.readings[rows, columns],
     }
-    return table_response(pd.DataFrame(table), wanted_format(request, format))
+    return table_response([pd.DataFrame(table)], wanted_format(request, format))
 
 
-@router.get("/forecast")
+@router.get("/forecast", responses=answers(404, tables=MEDIA_TYPES))
 async def forecast(
     request: Request,
     service: Running,
     chosen: Chosen,
     issued: Time = None,
+    horizon: Horizon = None,
     format: Format | None = None,
 ) -> Response:
     """The forecast from the data so far, or the frozen copy that was `issued` earlier."""
     snapshot = service.ready or await run_in_threadpool(service.snapshot)
     form = wanted_format(request, format)
-    if len(chosen) == 1 and form == "json" and issued is None:
-        return rows_response(snapshot.json_rows(chosen[0]))
+    steps, columns = _steps(service, horizon), sorted(set(snapshot.columns(chosen)))
+    if len(columns) == 1 and form == "json" and issued is None:
+        return rows_response(snapshot.json_rows(chosen[0])[:steps])
 
     def render() -> Response:
-        table = snapshot.table if issued is None else service.frozen(_slot(service, issued))
-        if snapshot.columns(chosen):
-            table = table[table["sensor"].isin(chosen)]
-        return table_response(table, form, snapshot.sensors)
+        if issued is None or _slot(service, issued) == snapshot.slot:
+            everyone = range(len(snapshot.sensors))
+            tables = snapshot.tables(columns or everyone, steps or snapshot.horizon)
+            return table_response(tables, form, snapshot.sensors)
+        table = service.frozen(_slot(service, issued))
+        table = table[table["sensor"].isin(chosen)] if chosen else table
+        table = table[table["step"] <= steps] if steps else table
+        return table_response([table], form, snapshot.sensors)
 
     return await run_in_threadpool(render)
 
 
-@router.get("/sensors")
+@router.get("/sensors", responses=answers(tables=MEDIA_TYPES))
 def sensors(request: Request, service: Running, format: Format | None = None) -> Response:
     """Each sensor's health, the basis of its forecast, its last trusted reading and its place."""
     snapshot = service.snapshot()
-    return table_response(snapshot.health, wanted_format(request, format), snapshot.sensors)
+    return table_response([snapshot.health], wanted_format(request, format), snapshot.sensors)
 
 
-@router.get("/alerts")
+@router.get("/alerts", responses=answers(tables=MEDIA_TYPES))
 def alerts(
     request: Request, service: Running, since: Time = None, format: Format | None = None
 ) -> Response:
     """The open alerts, newest first, and those that have ended `since` a time."""
     found = service.alerts(None if since is None else _slot(service, since))
-    table = episodes.to_frame(found, service.clock)
-    return table_response(table, wanted_format(request, format), service.snapshot().sensors)
+    snapshot = service.snapshot()
+    table = alert_table(found, snapshot)
+    return table_response([table], wanted_format(request, format), snapshot.sensors)
+
+
+@router.get("/queues")
+def queues(service: Running) -> Response:
+    """The open alerts, joined along the roads: the active first, and then by how unusual."""
+    snapshot = service.snapshot()
+    found = queues_of(snapshot.open_alerts, snapshot)
+    return json_response([queue.to_dict(service.clock) for queue in found])
 
 
 @router.get("/accuracy")
-def accuracy(service: Running) -> Response:
-    """The last day's frozen forecasts beside the baselines, and how a week's alerts turned out."""
-    return json_response(service.accuracy())
+def accuracy(service: Running, horizon: Horizon = None) -> Response:
+    """The frozen forecasts beside the baselines, and how a week's alerts turned out."""
+    return json_response(service.accuracy(_steps(service, horizon)))
 
 
-@router.get("/travel-time")
+@router.get("/travel-time", responses=answers(404))
 def travel_time(
     service: Running,
     chosen: Chosen,
@@ -172,4 +190,16 @@ def metrics(request: Request) -> Response:
 
 def _slot(service: Service, time: str) -> int:
     # An offset's plus sign, left unescaped in a URL, arrives as a space.
-    return service.clock.slot(time[:16] + time[16:].replace(" ", "+"))
+    time = time[:16] + time[16:].replace(" ", "+")
+    if time[:4].isdecimal() and not 1900 <= int(time[:4]) <= 2200:  # beyond what pandas 2 holds
+        raise RoadcastError(f"The time {time[:40]!r} is out of range; give one from 1900 to 2200.")
+    if service.clock.timezone is None and time.upper().endswith(("Z", "+00:00")):
+        raise RoadcastError(f"{time[:40]!r} is in UTC, but the model has no zone; give local time.")
+    return service.clock.slot(time)
+
+
+def _steps(service: Service, horizon: str | None) -> int | None:
+    """As many of the steps that are asked for as the model forecasts."""
+    if horizon is None:
+        return None
+    return min(steps_in(horizon, service.clock.step, "horizon"), service.tracker.horizon)

@@ -2,32 +2,41 @@
 
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from roadcast.errors import RoadcastError
 from roadcast.forecasting.intervals import DEFAULT_LEVEL, check_level
-from roadcast.live import alerts
+from roadcast.live import alerts, frozen
 from roadcast.live.accuracy import Accuracy
-from roadcast.live.batch import FURTHEST_DAYS, Batch, check_size
-from roadcast.live.leaps import believed_slot, quorum
+from roadcast.live.departures import lasting_steps
+from roadcast.live.hindsight import Hindsight
+from roadcast.live.intake import Intake, in_the_repeated_hour
+from roadcast.live.posts import FURTHEST_DAYS, Post, check_size
 from roadcast.live.snapshot import NotFoundError, Snapshot
 from roadcast.live.store import Store
 from roadcast.live.tracker import Release, Tracker
 from roadcast.network import Network
 from roadcast.progress import logger
+from roadcast.scoring.metrics import mape_floor
+from roadcast.scoring.onsets import quiet_steps
 
 MOST_NEW_SENSORS = 5_000  # beyond the model's own
+STALE_STEPS = 3
+SCORED_ALERT_DAYS = 7
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The options of `roadcast serve` that shape the service."""
+
     level: float = DEFAULT_LEVEL
-    keep_days: int = 35  # of readings and alerts. Forecasts are kept for one day.
+    keep_days: int = 35  # of readings and alerts
     stale_seconds: float | None = None  # by default, three steps
 
 
@@ -37,17 +46,22 @@ class Service:
     def __init__(self, model: Path, state: Path, settings: Settings | None = None) -> None:
         self.settings = settings or Settings()
         check_level(self.settings.level)
-        self._model, self._model_stamp = model, _stamp(model)
+        self._model, self._model_stamp = model, file_stamp(model)
         release = Release.read(model)
         self.store = Store(state, release.forecaster.network)
         self.clock = self.store.clock
         self.ready: Snapshot | None = None  # the current snapshot, if it has been made
         self.revision = 0  # grows whenever the snapshot would differ
-        self.model_problem: str | None = None
+        self.problems: dict[str, str | None] = dict.fromkeys(("model", "watch", "webhook"))
         self._lock = threading.RLock()
         self._places = pd.DataFrame()
         self._settled_day: int | None = None
-        self._take_up(Tracker(release, self.store))
+        try:
+            self._heard = self.store.last_heard()
+            self._take_up(Tracker(release, self.store))
+        except BaseException:
+            self.store.close()
+            raise
 
     def close(self) -> None:
         with self._lock:
@@ -61,28 +75,30 @@ class Service:
                 "The history ends over ten years after the model's data; fit again."
             )
         with self._lock:
-            self._places = history.sensors
-            batch = self._unexpired(Batch(np.array(history.slots), history.ids, history.readings))
-            with self.store.transaction():
-                changed = self.store.write(batch, correct=False)
-                if changed and (self.store.now is None or self.store.now < history.stop - 1):
-                    self.store.set_clock(history.stop - 1, arrived=None)
-            self._readings_changed(min(changed, default=history.stop))
+            self._places, self.ready = history.sensors, None
+            # The first history may go back as far as it likes: all of it shapes the anchors.
+            start = history.start if self.store.now is None else self._first_kept()
+            self._write(lambda intake: intake.fill(history.between(start, history.stop)))
 
-    def ingest(self, posted: Batch) -> dict[str, Any]:
-        """Store a batch, whole or not at all, and say what became of its readings."""
+    def ingest(self, posted: Post) -> dict[str, Any]:
+        """Store a post, whole or not at all, and say what became of its readings."""
         with self._lock:
-            batch = self._unexpired(posted)
-            held = self._store(batch) if len(batch.slots) else 0
+            posted = in_the_repeated_hour(posted, self.store)
+            post, before = self._unexpired(posted), self.store.now
+            if len(post.slots):
+                check_size(len(np.unique(post.slots)), len(self.store.sensors))
+                may_close = before is not None and post.slots.max() > before
+                self._write(lambda intake: intake.add(post), self.snapshot() if may_close else None)
             now = self.store.now
             return {
-                "accepted": batch.readings,
-                "held": held,
-                "expired": posted.readings - batch.readings,
+                "accepted": post.readings,
+                "held": 0 if now is None else post.where(post.slots > now).readings,
+                "expired": posted.readings - post.readings,
                 "clock": None if now is None else self.clock.time(now).isoformat(),
             }
 
     def snapshot(self) -> Snapshot:
+        """The forecast from the readings so far."""
         with self._lock:
             self.ready = self.ready or self._forecast(self.tracker)
             return self.ready
@@ -92,125 +108,154 @@ class Service:
         with self._lock:
             if slot == self.snapshot().slot:
                 return self.snapshot().table
-            if (table := self.store.frozen(slot)) is None:
-                raise NotFoundError("No forecast is kept from then; ask for one of the last day.")
-            return table.drop(columns="persistence")
+            table = self.store.frozen(slot) if slot in frozen.kept_issues(self.store) else None
+        if table is None:
+            raise NotFoundError("No forecast is kept from then; ask for one of the last day.")
+        return table.drop(columns="persistence")
 
     def readings(self, slots: range, sensors: list[str] | None = None) -> Network:
+        """What is stored for these slots, as it was posted."""
         with self._lock:
             known = self.store.sensors
             chosen = known if sensors is None else pd.Index(sensors, dtype=str).unique()
-            check_size(len(slots), max(len(chosen), 1))
+            check_size(max(slots.stop - slots.start, 0), max(len(chosen), 1))
             return self.store.network(slots, chosen)
 
     def alerts(self, ended_since: int | None = None) -> list[alerts.Alert]:
         """The open alerts, and any that have ended since a slot."""
+        if ended_since is None:
+            return self.snapshot().open_alerts
         with self._lock:
-            snapshot = self.snapshot()
-            if ended_since is None:
-                return snapshot.open_alerts
-            return snapshot.alerts + self.store.alerts(ended_since)
+            snapshot, ended = self.snapshot(), self.store.alerts(ended_since)
+        return snapshot.alerts + ended
 
-    def accuracy(self) -> dict[str, Any]:
-        """Of the last day's forecasts, and the last week's alerts."""
-        with self._lock:
-            ended = self.store.alerts(self.snapshot().slot - 7 * self.clock.slots_per_day)
-            record = alerts.record(ended, self.tracker.horizon, self.clock)
-            return self._accuracy.to_dict() | {"level": self.settings.level, "alerts": record}
+    def accuracy(self, steps: int | None = None) -> dict[str, Any]:
+        """Of the frozen forecasts' first `steps` steps, and of the last week's alerts."""
+        snapshot = self.snapshot()
+        ended = self.alerts(snapshot.slot - SCORED_ALERT_DAYS * self.clock.slots_per_day)
+        ended = [alert for alert in ended if alert.ended is not None]
+        scores = self._accuracy.to_dict(steps or snapshot.horizon, snapshot.sensors.index)
+        record = alerts.record(ended, snapshot.horizon, self.clock)
+        return scores | {"level": self.settings.level, "alerts": record}
 
     def status(self) -> dict[str, Any]:
         """Whether the feed is alive, and what is serving. It never waits for a forecast."""
-        now, arrived, fitted = self.store.now, self.store.arrived, self.tracker.network
+        fitted, arrived, heard = self.tracker.network, self.store.fact("arrived"), self._heard
+        now = self.store.now or fitted.stop - 1
         age = None if arrived is None else round(time.time() - arrived, 1)
-        patience = self.settings.stale_seconds or 3 * self.clock.step
-        latest = self.clock.time(fitted.stop - 1 if now is None else now)
+        # Posts with no reading in them move the clock on, and that too is silence.
+        silence = max(age or 0, (now - (heard or now)) * self.clock.step)
+        patience = self.settings.stale_seconds or STALE_STEPS * self.clock.step
+        last = self.clock.time(heard or now)
         return {
-            "status": "waiting" if age is None else "stale" if age > patience else "ok",
-            "data_time": latest.isoformat(),
-            "data_age_seconds": age,
-            "lag_seconds": round(time.time() - latest.timestamp()) if latest.tz else None,
+            "status": "waiting" if age is None else "stale" if silence > patience else "ok",
+            "data_time": self.clock.time(now).isoformat(),
+            "last_reading": None if heard is None else last.isoformat(),
+            "data_age_seconds": None if age is None else silence,
+            "lag_seconds": round(time.time() - last.timestamp()) if last.tz else None,
             "revision": self.revision,
             "model": self.tracker.name,
             "model_digest": self.tracker.digest,
-            "model_problem": self.model_problem,
+            **{f"{part}_problem": problem for part, problem in self.problems.items()},
+            "horizon": self.tracker.horizon,
             "clock": asdict(self.clock),
             **asdict(fitted.measure),
         }
 
+    def remembered(self, name: str) -> Any:
+        """What `remember` last kept under this name, or None."""
+        return self.store.fact(name)
+
+    def remember(self, name: str, value: object) -> None:
+        """Keep a chore's progress in the store, so that it outlasts a restart."""
+        with self._lock:
+            self.store.note(name, value)
+
     def tend(self) -> None:
         """The chores between requests: a changed model file, the forecast, and old readings."""
-        if (stamp := _stamp(self._model)) != self._model_stamp:
+        if (stamp := file_stamp(self._model)) != self._model_stamp:
             self._model_stamp = stamp
             self._reload()
+        self.alerts()  # so that the post which closes this slot need not wait for them
         with self._lock:
-            day = self.clock.day(slot := self.snapshot().slot)
-            if self.store.now is not None and day != self._settled_day:
-                self._settled_day = day
-                self.store.discard(self.tracker.settle(slot - self._kept_slots))
+            now = self.store.now
+            if now is None or self.clock.day(now) == self._settled_day:
+                return
+            # Slots with readings are counted, not time, so that no leap can push any out.
+            if oldest := self.store.counted_back(now, self._kept_slots):
+                yesterday = self.store.counted_back(now, self.clock.slots_per_day)
+                self.store.discard(self.tracker.settle(oldest), yesterday or oldest)
+            self._settled_day = self.clock.day(now)
 
     @property
     def _kept_slots(self) -> int:
         return self.settings.keep_days * self.clock.slots_per_day
 
-    def _unexpired(self, batch: Batch) -> Batch:
-        if self.store.now is None:
-            return batch.since(self.tracker.network.stop - FURTHEST_DAYS * self.clock.slots_per_day)
-        return batch.since(self.store.now - self._kept_slots)
+    def _first_kept(self) -> int:
+        """The earliest slot for which a reading is still taken."""
+        store, fitted_to = self.store, self.tracker.network.stop
+        if store.now is None:
+            return fitted_to - FURTHEST_DAYS * self.clock.slots_per_day
+        oldest = store.counted_back(store.now, self._kept_slots)
+        return oldest or min(store.first or fitted_to, fitted_to) - self._kept_slots
 
-    def _store(self, batch: Batch) -> int:
-        """Returns how many of the batch's readings lie beyond the clock."""
-        store, before = self.store, self.store.now
-        check_size(len(batch.slots), len(store.sensors))
-        closing = self.snapshot() if before is not None and batch.slots[-1] > before else None
+    def _unexpired(self, post: Post) -> Post:
+        now = self.store.now
+        if now is not None and (post.slots >= now).all():
+            return post
+        return post.where(post.slots >= self._first_kept())
+
+    def _write(self, write: Callable[[Intake], None], closing: Snapshot | None = None) -> None:
+        """Change the store in one transaction. `closing` is frozen if the clock moves past it."""
+        store, intake = self.store, Intake(self.store)
+        before, sensors = store.now, len(store.sensors)
         with store.transaction():
-            sensors, changed = len(store.sensors), store.write(batch)
-            if len(store.sensors) > sensors and len(self.tracker.new_sensors) > MOST_NEW_SENSORS:
-                raise RoadcastError(
-                    f"Over {MOST_NEW_SENSORS:,} sensors would be new to the model, such as "
-                    f"{store.sensors[-1]!r}; check the ids, or fit again."
-                )
-            now = self._believed(batch)
+            write(intake)
+            if (now := store.now) is None:
+                return
+            self._check_limits(now, intake, len(store.sensors) > sensors)
             if closing and now > closing.slot:
-                store.freeze(closing.slot, closing.frozen(), closing.alerts)
-            if now != before or now in changed:
-                store.set_clock(now, time.time())
-        if changed or now != before or len(store.sensors) > sensors:
-            self._readings_changed(min([*changed, now if before is None else before + 1]))
-        return batch.since(now + 1).readings
+                frozen.freeze(closing, store)
+                store.keep_alerts(closing.alerts)
+            if before is not None and now < before:
+                store.discard_frozen([slot for slot in store.frozen_terms() if slot >= now])
+                store.take_back_alerts(now, quiet_steps(self.clock.step))
+        changed = [slot for slot in intake.changed if slot <= now]
+        if now != before:
+            changed.append(min(now, before or now) + 1)
+        if before is not None and now < before:
+            self.tracker.clock_went_back(now)
+        if changed or len(store.sensors) > sensors:
+            self._readings_changed(min(changed, default=now))
 
-    def _believed(self, batch: Batch) -> int:
-        fitted, now = self.tracker.network, self.store.now
-        if now is None:
-            # With no clock to go by, a quorum is believed however old the model is.
-            backed = (~np.isnan(batch.values)).sum(axis=1) >= quorum(len(fitted.sensors))
-            now = int(batch.slots[backed.argmax()])
-            if not backed.any() and now > fitted.stop + self._kept_slots:
-                raise RoadcastError(
-                    f"The first readings, at {self.clock.time(now)}, are long after the model's "
-                    "data; check the time, or start with a batch from most sensors."
-                )
-        ahead = self.store.counts_after(now)
-        now = believed_slot(now, set(batch.slots.tolist()), ahead, len(fitted.sensors), self.clock)
-        if batch.slots[-1] > now:
-            check_size(sum(slot > now for slot in ahead), len(self.store.sensors))
-        return now
+    def _check_limits(self, now: int, intake: Intake, has_new_sensors: bool) -> None:
+        store = self.store
+        if has_new_sensors and len(self.tracker.new_sensors) > MOST_NEW_SENSORS:
+            raise RoadcastError(
+                f"Over {MOST_NEW_SENSORS:,} sensors would be new to the model, such as "
+                f"{store.sensors[-1]!r}; check the ids, or fit again."
+            )
+        if max(intake.changed, default=now) > now:
+            check_size(len(store.counts_since(now + 1)), len(store.sensors))
 
     def _readings_changed(self, slot: int) -> None:
-        self.tracker.readings_changed(slot)
-        self._accuracy.readings_changed(slot)
+        for keeper in (self.tracker, self.hindsight, self._accuracy):
+            keeper.readings_changed(slot)
+        self._heard = self.store.last_heard()
         self.ready, self.revision = None, self.revision + 1
 
     def _forecast(self, tracker: Tracker) -> Snapshot:
-        block, fitted = tracker.latest(), tracker.network
-        sensors = (
-            self._places.combine_first(fitted.sensors) if self._places.size else fitted.sensors
-        )
-        raised = alerts.updated(self.store.alerts(), block, tracker.congestion_speed)
-        sensors = sensors.reindex(block.sensors)
-        return Snapshot(block, self.settings.level, fitted.measure, sensors, fitted.graph, raised)
+        block, issue_earlier = tracker.latest(lasting_steps(self.clock, tracker.horizon))
+        speeds = tracker.congestion_speed
+        level, carried = self.settings.level, self.store.alerts()
+        measure, roads = tracker.network.measure, tracker.roads(self._places)
+        return Snapshot(block, level, measure, roads, speeds, carried, issue_earlier)
 
     def _take_up(self, tracker: Tracker, snapshot: Snapshot | None = None) -> None:
-        self.tracker, self._accuracy = tracker, Accuracy(self.store, tracker)
+        self.store.note("model", tracker.digest)
+        self.tracker, self.hindsight = tracker, Hindsight(tracker, self._lock)
+        floor = mape_floor(tracker.network.readings)
+        self._accuracy = Accuracy(self.store, self.hindsight, floor, self._lock)
         self.ready, self.revision, self._settled_day = snapshot, self.revision + 1, None
 
     def _reload(self) -> None:
@@ -223,16 +268,25 @@ class Service:
                     raise RoadcastError("Its forecasts are not numbers; fit again.")
                 self._take_up(tracker, snapshot)
         except Exception as problem:  # whatever is wrong with it, the old model must keep serving
-            self.model_problem = str(problem)
+            self.problems["model"] = str(problem)
             logger.warning("Kept the old model: %s", problem)
         else:
-            self.model_problem = None
+            self.problems["model"] = None
             logger.info("Took up the new %s model.", tracker.name)
 
 
-def _stamp(path: Path) -> tuple[int, int, int] | None:
+class FileStamp(NamedTuple):
+    """What changes whenever a file does."""
+
+    inode: int
+    size: int
+    changed: int  # in nanoseconds
+
+
+def file_stamp(path: Path) -> FileStamp | None:
+    """A file's stamp, or None if it is gone."""
     try:
         status = path.stat()
     except OSError:
         return None
-    return status.st_ino, status.st_size, status.st_mtime_ns
+    return FileStamp(status.st_ino, status.st_size, status.st_mtime_ns)

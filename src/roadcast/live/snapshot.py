@@ -1,7 +1,7 @@
 """The forecast from the data so far. It never changes, so any thread may read it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,13 +10,16 @@ import pandas as pd
 from roadcast.errors import RoadcastError
 from roadcast.forecasting.block import Basis, ForecastBlock
 from roadcast.health import FAULTS, is_sound
+from roadcast.live import alerts
 from roadcast.live.alerts import Alert
+from roadcast.live.roads import Roads
 from roadcast.network import Floats, Measure
-from roadcast.network.graph import Graph
 from roadcast.scoring.means import Mask
 from roadcast.writing import json_rows
 
-SENSORS_RENDERED_AT_ONCE = 256
+ROWS_RENDERED_AT_ONCE = 3_000
+MOST_ROWS_KEPT_RENDERED = 250_000
+ROWS_IN_A_TABLE = 100_000
 
 
 class NotFoundError(RoadcastError):
@@ -25,12 +28,15 @@ class NotFoundError(RoadcastError):
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
+    """Whatever takes time is worked out when first asked for."""
+
     block: ForecastBlock  # of one window
     level: float
     measure: Measure
-    sensors: pd.DataFrame  # in the block's order
-    graph: Graph | None
-    alerts: list[Alert]  # the open ones, and those that end at this slot
+    roads: Roads  # with the block's sensors, in its order
+    congestion_speed: "pd.Series[float]"  # by id
+    carried_alerts: list[Alert]  # those that were open when the last slot closed
+    issue_earlier: Callable[[], ForecastBlock]
     _rendered: dict[int, list[str]] = field(default_factory=dict)
 
     @property
@@ -40,6 +46,21 @@ class Snapshot:
     @property
     def horizon(self) -> int:
         return len(self.block.forecast[0])
+
+    @property
+    def sensors(self) -> pd.DataFrame:
+        return self.roads.sensors
+
+    @cached_property
+    def earlier(self) -> ForecastBlock:
+        """A forecast from about half an hour ago, whose steps and truth end at the present."""
+        return self.issue_earlier()
+
+    @cached_property
+    def alerts(self) -> list[Alert]:
+        """The open ones, and those that end at this slot."""
+        speeds = self.congestion_speed
+        return alerts.updated(self.carried_alerts, self.block, self.earlier, speeds, self.measure)
 
     @property
     def open_alerts(self) -> list[Alert]:
@@ -58,27 +79,46 @@ class Snapshot:
         forecast = self.block.forecast[0]
         return np.vstack([np.where(self.watched, self.block.persistence[0], forecast[0]), forecast])
 
-    @cached_property
+    def at_step(self, step: int) -> tuple[Floats, Floats]:
+        """Each sensor's value and its usual value, that many steps ahead.
+
+        At step 0 the value is the slot's own trusted reading, and NaN where there is none.
+        """
+        if step == 0:
+            return self.earlier.truth[0, -1], self.earlier.usual[0, -1]
+        return self.block.forecast[0, step - 1], self.block.usual[0, step - 1]
+
+    @property
     def table(self) -> pd.DataFrame:
+        """The whole forecast, as `Forecaster.forecast` gives it."""
         return self.block.to_frame(self.level)
+
+    def tables(self, columns: Sequence[int], steps: int) -> Iterator[pd.DataFrame]:
+        """The first steps of these sensors' rows, in pieces of a modest size."""
+        size, block = max(ROWS_IN_A_TABLE // steps, 1), self.block.first_steps(steps)
+        for first in range(0, len(columns), size):
+            yield _of_sensors(block, list(columns[first : first + size])).to_frame(self.level)
+
+    def frozen(self, steps: int) -> pd.DataFrame:
+        """The table's first steps, with the baseline that they will be scored beside."""
+        table = self.block.first_steps(steps).to_frame(self.level)
+        return table.assign(persistence=self.block.persistence.repeat(steps))
 
     @cached_property
     def health(self) -> pd.DataFrame:
         """A row for each sensor."""
-        state = self.table[:: self.horizon][["sensor", "health", "basis"]].reset_index(drop=True)
-        state["last"] = np.where(self.watched, self.block.persistence[0, 0], np.float32("nan"))
-        return state.join(self.sensors.filter(["latitude", "longitude"]), on="sensor")
+        state = self.block.first_steps(1).to_frame(self.level)[["sensor", "health", "basis"]]
+        last = np.where(self.watched, self.block.persistence[0, 0], np.float32("nan"))
+        places = self.sensors.filter(["latitude", "longitude"])
+        return state.assign(last=last).join(places, on="sensor")
 
     @property
     def health_counts(self) -> dict[str, int]:
         counts = np.bincount(self.block.health[0], minlength=len(FAULTS))
         return dict(zip(FAULTS, counts.tolist(), strict=True))
 
-    def frozen(self) -> pd.DataFrame:
-        """The table, with the baseline that it will be scored beside."""
-        return self.table.assign(persistence=self.block.persistence.repeat(self.horizon))
-
     def columns(self, sensors: Sequence[str]) -> list[int]:
+        """The positions of these ids."""
         try:
             return [self._columns[sensor] for sensor in sensors]
         except KeyError as unknown:
@@ -88,12 +128,25 @@ class Snapshot:
 
     def json_rows(self, sensor: str) -> list[str]:
         """One sensor's rows. Rendered with their neighbours', so most requests only copy text."""
-        block, place = divmod(self.columns([sensor])[0], SENSORS_RENDERED_AT_ONCE)
-        if block not in self._rendered:
-            rows = SENSORS_RENDERED_AT_ONCE * self.horizon
-            self._rendered[block] = json_rows(self.table[block * rows : (block + 1) * rows])
-        return self._rendered[block][place * self.horizon : (place + 1) * self.horizon]
+        size = max(ROWS_RENDERED_AT_ONCE // self.horizon, 1)
+        group, place = divmod(self.columns([sensor])[0], size)
+        if (rows := self._rendered.get(group)) is None:
+            columns = range(len(self.sensors))[group * size :][:size]
+            rows = json_rows(next(self.tables(columns, self.horizon)))
+            if len(self._rendered) * size * self.horizon < MOST_ROWS_KEPT_RENDERED:
+                self._rendered[group] = rows
+        return rows[place * self.horizon : (place + 1) * self.horizon]
 
     @cached_property
     def _columns(self) -> dict[str, int]:
         return {sensor: column for column, sensor in enumerate(self.block.sensors.tolist())}
+
+
+def _of_sensors(block: ForecastBlock, columns: list[int]) -> ForecastBlock:
+    """The sensor is the last axis of each of a block's arrays but `issues`."""
+    arrays = {
+        name: values[..., columns]
+        for name, values in vars(block).items()
+        if isinstance(values, np.ndarray) and name != "issues"
+    }
+    return replace(block, sensors=block.sensors[columns], parts={}, **arrays)  # type: ignore[arg-type]

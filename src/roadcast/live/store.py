@@ -4,41 +4,25 @@ import io
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from roadcast.errors import RoadcastError
+from roadcast.health import trusted
 from roadcast.live.alerts import Alert
-from roadcast.live.batch import Batch
-from roadcast.network import Floats, Network
+from roadcast.live.feed_clock import FeedClock
+from roadcast.live.schema import FORMAT, MIGRATIONS
+from roadcast.network import Floats, Measure, Network
+from roadcast.network.clock import Integers
 
-FORMAT = 1
-
-# A slot is one row, so that a step of 10,000 sensors is one write and a day is 288 reads.
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE facts (name TEXT PRIMARY KEY, json TEXT NOT NULL);
-CREATE TABLE sensors (position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE);
-CREATE TABLE readings (
-    slot INTEGER PRIMARY KEY,
-    present INTEGER NOT NULL,
-    floats BLOB NOT NULL  -- little-endian float32 by position; NaN, or cut short, where missing
-);
-CREATE TABLE forecasts (slot INTEGER PRIMARY KEY, arrow BLOB NOT NULL);
-CREATE TABLE alerts (
-    sensor TEXT, kind TEXT, raised INTEGER, expected INTEGER, probability REAL,
-    started INTEGER, latest INTEGER, ended INTEGER,
-    PRIMARY KEY (sensor, kind, raised)
-);
-CREATE INDEX alerts_by_end ON alerts (ended);
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
+Layer = Literal["readings", "seconds", "origins"]
+"""The tables that hold a number for each slot and sensor."""
 
 
 class Store:
@@ -59,7 +43,7 @@ class Store:
             raise RoadcastError(
                 f"Another server is using {folder}; stop it, or give another --state."
             ) from None
-        except sqlite3.DatabaseError as error:
+        except (sqlite3.DatabaseError, json.JSONDecodeError, UnicodeDecodeError) as error:
             raise RoadcastError(
                 f"{path} cannot be opened ({error}); restore it, or give another --state."
             ) from None
@@ -68,26 +52,13 @@ class Store:
         self._opened.close()
 
     def check_suits(self, like: Network) -> None:
+        """Refuse a model whose slots or values would mean something else."""
         for name, theirs in _meaning(like).items():
             if (ours := self._facts["meaning"][name]) != theirs:
                 raise RoadcastError(
                     f"The model's {name} is {theirs} but that of the readings in {self.folder} is "
                     f"{ours}; fit it alike, or give another --state."
                 )
-
-    @property
-    def now(self) -> int | None:
-        """The data's clock: the newest slot that is believed. None until there is one."""
-        return self._facts.get("now")
-
-    @property
-    def arrived(self) -> float | None:
-        """The Unix time at which the feed last brought something new for that slot."""
-        return self._facts.get("arrived")
-
-    @property
-    def first(self) -> int:
-        return int(self._db.execute("SELECT min(slot) FROM readings").fetchone()[0])
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -101,56 +72,117 @@ class Store:
             self._recall()
             raise
 
-    def set_clock(self, now: int, arrived: float | None) -> None:
-        """Move the clock, and discard the forecasts that it leaves over a day behind."""
-        self._db.execute("DELETE FROM forecasts WHERE slot < ?", [now - self.clock.slots_per_day])
-        self._note("now", now)
-        self._note("arrived", arrived)
+    # Facts, which schema.py lists
 
-    def write(self, batch: Batch, correct: bool = True) -> list[int]:
-        """Add the readings, over earlier ones if `correct`. Returns the slots that changed."""
-        if new := [sensor for sensor in batch.sensors if sensor not in self._positions]:
+    def fact(self, name: str) -> Any:
+        """A small value that was noted under this name, or None."""
+        return self._facts.get(name)
+
+    def note(self, name: str, value: object) -> None:
+        """Keep a value that JSON can hold."""
+        if value != self.fact(name):
+            self._db.execute("REPLACE INTO facts VALUES (?, ?)", [name, json.dumps(value)])
+            self._facts[name] = value
+
+    @property
+    def now(self) -> int | None:
+        """The slot of the feed's clock. None until there is a reading."""
+        saved = self.fact("clock")
+        return None if saved is None else int(saved["now"])
+
+    @property
+    def feed_clock(self) -> FeedClock | None:
+        saved = self.fact("clock")
+        return None if saved is None else FeedClock.from_dict(saved)
+
+    # Readings
+
+    def positions(self, sensors: list[str]) -> Integers:
+        """Where these sensors stand in every row. New ones are added."""
+        if new := [sensor for sensor in sensors if sensor not in self._positions]:
             numbered = list(enumerate(new, len(self.sensors)))
             self._db.executemany("INSERT INTO sensors VALUES (?, ?)", numbered)
             self._recall()
-        columns, changed = np.array([self._positions[each] for each in batch.sensors]), []
-        for slot, values in zip(batch.slots.tolist(), batch.values, strict=True):
-            found = dict(self._rows(range(slot, slot + 1)))
-            row = found[slot] if found else self._padded(b"")
-            differs = values != row[columns] if correct else np.isnan(row[columns])
-            differs &= ~np.isnan(values)
-            if differs.any() or not found:
-                row[columns[differs]] = values[differs]
-                entry = slot, int((~np.isnan(row)).sum()), row[:-1].tobytes()
-                self._db.execute("REPLACE INTO readings VALUES (?, ?, ?)", entry)
-                changed.append(slot)
-        return changed
+        return np.array([self._positions[each] for each in sensors], np.int64)
+
+    def row(self, layer: Layer, slot: int) -> Floats:
+        """A slot's number for each position, NaN where there is none."""
+        found = self._db.execute(f"SELECT floats FROM {layer} WHERE slot = ?", [slot]).fetchone()
+        return self._padded(found[0] if found else b"")[:-1]
+
+    def put(self, layer: Layer, slot: int, row: Floats) -> None:
+        """Replace a slot's row."""
+        entry = slot, int(np.count_nonzero(~np.isnan(row))), row.astype("<f4").tobytes()
+        self._db.execute(f"REPLACE INTO {layer} VALUES (?, ?, ?)", entry)
 
     def network(self, slots: range, sensors: pd.Index) -> Network:
         """These sensors' readings in these slots. One that was never posted has none."""
         columns = self.sensors.get_indexer(sensors)
         readings = np.full((len(slots), len(sensors)), np.nan, np.float32)
-        for slot, row in self._rows(slots):
-            row.take(columns, out=readings[slot - slots.start], mode="wrap")
+        query = "SELECT slot, floats FROM readings WHERE slot >= ? AND slot < ?"
+        for slot, floats in self._db.execute(query, [slots.start, slots.stop]):
+            self._padded(floats).take(columns, out=readings[slot - slots.start], mode="wrap")
         return Network(readings, slots.start, self.clock, pd.DataFrame(index=sensors), self.measure)
 
-    def counts_after(self, slot: int) -> dict[int, int]:
-        """How many readings each later slot holds, in order."""
-        query = "SELECT slot, present FROM readings WHERE slot > ? ORDER BY slot"
+    @property
+    def first(self) -> int | None:
+        """The earliest slot that is stored."""
+        first: int | None = self._db.execute("SELECT min(slot) FROM readings").fetchone()[0]
+        return first
+
+    def counts_since(self, slot: int) -> dict[int, int]:
+        """How many readings each slot from `slot` on holds, in order. Empty ones are left out."""
+        query = "SELECT slot, present FROM readings WHERE slot >= ? AND present ORDER BY slot"
         return dict(self._db.execute(query, [slot]))
 
-    def freeze(self, slot: int, table: pd.DataFrame, alerts: Iterable[Alert]) -> None:
+    def counted_back(self, slot: int, count: int) -> int | None:
+        """The slot `count` slots with readings before `slot`, if there are that many."""
+        query = "SELECT slot FROM readings WHERE slot < ? AND present ORDER BY slot DESC"
+        found = self._db.execute(f"{query} LIMIT 1 OFFSET ?", [slot, count - 1]).fetchone()
+        return None if found is None else int(found[0])
+
+    def last_heard(self) -> int | None:
+        """The newest slot up to the clock that has a real reading."""
+        query = "SELECT slot, floats FROM readings WHERE slot <= ? AND present ORDER BY slot DESC"
+        with closing(self._db.execute(query, [self.now])) as rows:
+            real = (slot for slot, row in rows if has_real_reading(self._padded(row), self.measure))
+            return next(real, None)
+
+    def discard(self, before: int, notes_before: int) -> None:
+        """Delete older readings and alerts, and the older notes on how readings arrived."""
+        self._db.execute("DELETE FROM readings WHERE slot < ?", [before])
+        self._db.execute("DELETE FROM alerts WHERE ended < ?", [before])
+        for layer in ("seconds", "origins"):
+            self._db.execute(f"DELETE FROM {layer} WHERE slot < ?", [notes_before])
+
+    # Frozen forecasts
+
+    def freeze(self, slot: int, table: pd.DataFrame, kept_until: int) -> None:
+        """Keep a forecast's table until the clock passes `kept_until`."""
         packed = io.BytesIO()
         table.to_feather(packed, compression="lz4")
-        self._db.execute("INSERT INTO forecasts VALUES (?, ?)", [slot, packed.getbuffer()])
-        self._db.executemany("REPLACE INTO alerts VALUES (?, ?, ?, ?, ?, ?, ?, ?)", alerts)
+        entry = slot, packed.getbuffer(), kept_until
+        self._db.execute("REPLACE INTO forecasts VALUES (?, ?, ?)", entry)
 
-    def frozen_slots(self) -> list[int]:
-        return [slot for (slot,) in self._db.execute("SELECT slot FROM forecasts ORDER BY slot")]
+    def frozen_terms(self) -> dict[int, int]:
+        """The slot until which each frozen forecast is kept, in order of issue."""
+        # The index spares reading past each table to reach the column after it.
+        query = "SELECT slot, kept_until FROM forecasts INDEXED BY forecasts_by_term"
+        return dict(sorted(self._db.execute(query)))
 
     def frozen(self, slot: int) -> pd.DataFrame | None:
+        """The table that was frozen for a slot, if there is one."""
         found = self._db.execute("SELECT arrow FROM forecasts WHERE slot = ?", [slot]).fetchone()
-        return None if found is None else pd.read_feather(io.BytesIO(found[0]))
+        try:
+            return None if found is None else pd.read_feather(io.BytesIO(found[0]))
+        except (pa.ArrowException, OSError):
+            raise sqlite3.DatabaseError("a frozen forecast is damaged") from None
+
+    def discard_frozen(self, slots: Iterable[int]) -> None:
+        """Delete the forecasts that were issued from these slots."""
+        self._db.executemany("DELETE FROM forecasts WHERE slot = ?", [[slot] for slot in slots])
+
+    # Alerts
 
     def alerts(self, ended_since: int | None = None) -> list[Alert]:
         """Those that were open when the last slot closed, or else those that have ended."""
@@ -158,9 +190,21 @@ class Store:
         found = self._db.execute(f"SELECT * FROM alerts WHERE {condition}", [ended_since])
         return list(map(Alert._make, found))
 
-    def discard(self, before: int) -> None:
-        self._db.execute("DELETE FROM readings WHERE slot < ?", [before])
-        self._db.execute("DELETE FROM alerts WHERE ended < ?", [before])
+    def keep_alerts(self, alerts: Iterable[Alert]) -> None:
+        """Add these alerts, or bring them up to date."""
+        places = ", ".join("?" * len(Alert._fields))
+        self._db.executemany(f"REPLACE INTO alerts VALUES ({places})", alerts)
+
+    def take_back_alerts(self, slot: int, quiet: int) -> None:
+        """Undo what was concluded from `slot` on. An alert ends after `quiet` slots."""
+        for statement in (
+            "DELETE FROM alerts WHERE raised >= :slot",
+            "UPDATE alerts SET ended = NULL WHERE latest + :quiet >= :slot - 1",
+            "UPDATE alerts SET started = NULL, seen = NULL WHERE started >= :slot",
+            "UPDATE alerts SET latest = :slot - 1, seen = min(seen, :slot - 1)"
+            " WHERE latest >= :slot",
+        ):
+            self._db.execute(statement, {"slot": slot, "quiet": quiet})
 
     def _open(self, path: Path, like: Network) -> None:
         (version,) = self._db.execute("PRAGMA user_version").fetchone()
@@ -169,12 +213,16 @@ class Store:
                 f"{path} has format {version}, newer than this roadcast's {FORMAT}; "
                 "upgrade roadcast."
             )
+        if self._db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            raise sqlite3.DatabaseError("it is damaged")
         self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
-        if version == 0:
-            self._db.executescript(_SCHEMA)
+        for number, script in enumerate(MIGRATIONS[version:], version + 1):
+            self._db.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
         self._recall()
         if self.now is None:  # an empty store suits any model
-            self._note("meaning", _meaning(like))
+            self.note("meaning", _meaning(like))
+        elif self.fact("meaning") is None:
+            raise sqlite3.DatabaseError("it does not say what its readings are")
         self.check_suits(like)
 
     def _recall(self) -> None:
@@ -183,20 +231,17 @@ class Store:
         self._positions = dict(self._db.execute("SELECT id, position FROM sensors ORDER BY 2"))
         self.sensors = pd.Index(list(self._positions), dtype=str, name="sensor")
 
-    def _note(self, name: str, value: object) -> None:
-        self._db.execute("REPLACE INTO facts VALUES (?, ?)", [name, json.dumps(value)])
-        self._facts[name] = value
-
-    def _rows(self, slots: range) -> Iterator[tuple[int, Floats]]:
-        query = "SELECT slot, floats FROM readings WHERE slot >= ? AND slot < ?"
-        for slot, floats in self._db.execute(query, [slots.start, slots.stop]):
-            yield slot, self._padded(floats)
-
     def _padded(self, floats: bytes) -> Floats:
         """A value for every position, and then a NaN for position -1, an unknown sensor's."""
         row = np.full(len(self.sensors) + 1, np.nan, "<f4")
         row[: len(floats) // row.itemsize] = np.frombuffer(floats, row.dtype)
         return row
+
+
+def has_real_reading(values: Floats, measure: Measure) -> bool:
+    """Whether any value is a measurement. Zero is a real count, but never a real speed."""
+    no_faults = np.zeros(values.shape, np.uint8)
+    return bool(np.isfinite(trusted(values, no_faults, "impossible", measure)).any())
 
 
 def _meaning(network: Network) -> dict[str, object]:

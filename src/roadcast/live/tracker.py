@@ -1,20 +1,26 @@
 """A model file, kept abreast of the store so that its forecasts are those of all the readings."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 import pandas as pd
 
+from roadcast.errors import RoadcastError
 from roadcast.evaluation.congestion import congestion_speed
 from roadcast.forecasting.block import ForecastBlock
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.memory import CELLS_AT_ONCE
 from roadcast.forecasting.model_file import load
+from roadcast.live.roads import Roads
 from roadcast.live.store import Store
 from roadcast.network import Network
+
+SETTLED_MODELS_KEPT = 3  # so that going back to an earlier model loses nothing
+FITTED_DAYS_REPLAYED = 60  # at most, for a forecast from inside the model's own data
 
 
 @dataclass(frozen=True)
@@ -43,10 +49,16 @@ class Tracker:
         forecaster, self.digest, self._store = release.forecaster, release.digest, store
         store.check_suits(forecaster.network)
         self.name, self.horizon = forecaster.name, forecaster.horizon
-        self.network = forecaster.network
+        self.network, self._released = forecaster.network, forecaster
+        if store.fact("model") not in (None, self.digest):
+            self._check_knows_the_feed()
         self.congestion_speed = pd.Series(congestion_speed(forecaster), self.network.sensors.index)
+        self._roads: Roads | None = None
+        self._described = pd.DataFrame()
         self._saved = store.folder / f"settled-{self.digest}.roadcast"
         self._marks = [load(self._saved) if self._saved.exists() else forecaster]
+        if store.now is not None:
+            self.clock_went_back(store.now)
 
     @property
     def new_sensors(self) -> pd.Index:
@@ -55,6 +67,22 @@ class Tracker:
         new: pd.Index = posted[self.network.sensors.index.get_indexer(posted) < 0]
         return new
 
+    @property
+    def sensors(self) -> pd.Index:
+        """Every sensor, in the model's own order, which spares it from matching them."""
+        return self.network.sensors.index.append(self.new_sensors)
+
+    def roads(self, described: pd.DataFrame) -> Roads:
+        """The roads of every sensor, with what `described` adds to the model's own table."""
+        sensors = self.sensors
+        is_current = self._roads is not None and len(self._roads.sensors) == len(sensors)
+        if self._roads is None or not is_current or described is not self._described:
+            own = self.network.sensors
+            table = described.combine_first(own) if described.size else own
+            self._roads = Roads.of(table.reindex(sensors), self.network.graph)
+            self._described = described
+        return self._roads
+
     def aligned(self, network: Network) -> Network:
         """`network` on the model's clock and in its unit."""
         network, measure = self._marks[0].aligned(network), self.network.measure
@@ -62,19 +90,43 @@ class Tracker:
         return replace(network, readings=network.readings * factor, measure=measure)
 
     def readings_changed(self, slot: int) -> None:
+        """Forget the marks that have absorbed this slot."""
         self._marks[1:] = [mark for mark in self._marks[1:] if mark.network.start <= slot]
 
-    def latest(self) -> ForecastBlock:
-        """The forecast from the data's clock, or from the model's own data until there is one."""
-        if (now := self._store.now) is None:
-            return next(self._marks[0].forecast_blocks(self.network, self.network.slots[-1:]))
-        if len(self._marks) == 1:
-            self._marked(now - self.network.clock.slots_per_day)
-        return next(self._blocks(self._marked(now), range(now, now + 1), now))
+    def clock_went_back(self, now: int) -> None:
+        """Forget every mark that has seen past `now`."""
+        settled = self._marks[0] if self._marks[0].network.start <= now else self._released
+        self._marks = [settled, *(mark for mark in self._marks[1:] if mark.network.stop <= now)]
 
-    def replayed(self, issues: range, until: int) -> Iterator[ForecastBlock]:
-        """Forecasts from earlier slots, with the truth that is now known up to slot `until`."""
-        return self._blocks(self._through(issues[0]), issues, until)
+    def latest(self, steps_ago: int) -> tuple[ForecastBlock, Callable[[], ForecastBlock]]:
+        """The forecast from the feed's clock, or from the model's own data until there is one.
+
+        With it comes a function, which any thread may call, for the forecast that was issued
+        `steps_ago` and reaches the present.
+        """
+        if (now := self._store.now) is None:
+            now, forecaster, network = self.network.stop - 1, self._marks[0], self.network
+        else:
+            if len(self._marks) == 1:
+                self._marked(now - self.network.clock.slots_per_day)
+            forecaster = self._marked(now - steps_ago)
+            network = self._unseen_by(forecaster, now - steps_ago, now)
+
+        def issued(slot: int, steps: int) -> ForecastBlock:
+            return next(forecaster.forecast_blocks(network, range(slot, slot + 1), horizon=steps))
+
+        return issued(now, self.horizon), partial(issued, now - steps_ago, steps_ago)
+
+    def replayed(self, slots: range) -> Iterator[ForecastBlock]:
+        """Forecasts that cover these slots end to end, with the truth as it is now known.
+
+        The store is read at once. The forecasts are made as they are drawn, on any thread.
+        """
+        steps = min(self.horizon, len(slots))
+        issues = range(slots.start - 1, slots.stop - 1, steps)
+        forecaster = self._through(issues[0])
+        network = self._unseen_by(forecaster, issues[0], slots[-1])
+        return forecaster.forecast_blocks(network, issues, horizon=steps)
 
     def settle(self, slot: int) -> int:
         """Absorb the readings up to `slot` for good. Returns the first slot still needed."""
@@ -83,9 +135,22 @@ class Tracker:
             settled.save(self._saved)
             later = [mark for mark in self._marks[1:] if mark.network.stop > settled.network.stop]
             self._marks = [settled, *later]
-            for superseded in set(self._store.folder.glob("*settled-*.roadcast")) - {self._saved}:
+            others = set(self._store.folder.glob("settled-*.roadcast")) - {self._saved}
+            newest_first = sorted(others, key=lambda path: -path.stat().st_mtime)
+            half_written = self._store.folder.glob(".*.settled-*.roadcast")
+            for superseded in [*newest_first[SETTLED_MODELS_KEPT - 1 :], *half_written]:
                 superseded.unlink()
         return min(slot, self._marks[0].network.start)
+
+    def _check_knows_the_feed(self) -> None:
+        posted, own = self._store.sensors, self.network.sensors.index
+        shared = len(posted) - len(self.new_sensors)
+        if 2 * shared < min(len(posted), len(own)):
+            raise RoadcastError(
+                f"The model knows {shared:,} of the {len(posted):,} sensors in "
+                f"{self._store.folder}, and not {self.new_sensors[0]!r}; fit it on this network, "
+                "or give another --state."
+            )
 
     def _marked(self, slot: int) -> Forecaster:
         forecaster = self._through(slot)
@@ -97,7 +162,7 @@ class Tracker:
         """The nearest mark, or `forecaster`, once it has seen the stored readings up to `slot`."""
         earlier = (mark for mark in self._marks[::-1] if mark.network.stop <= slot + 1)
         forecaster = forecaster or next(earlier, self._marks[0])
-        start = max(forecaster.network.start, self._store.first)
+        start = max(forecaster.network.start, self._store.first or slot + 1)
         rows = max(CELLS_AT_ONCE // len(self.network.sensors), 1)
         while max(start, forecaster.network.stop - 1) <= slot:
             # `advanced` ignores readings that end before its own do, corrections included.
@@ -105,11 +170,14 @@ class Tracker:
             forecaster, start = forecaster.advanced(self._stored(range(start, stop))), stop
         return forecaster
 
-    def _blocks(self, forecaster: Forecaster, issues: range, until: int) -> Iterator[ForecastBlock]:
-        # Inside the period that it was fitted on, a model cannot advance, and reads everything.
-        start = self._store.first if forecaster is self._marks[0] else issues[0]
-        return forecaster.forecast_blocks(self._stored(range(start, until + 1)), issues)
+    def _unseen_by(self, forecaster: Forecaster, issue: int, until: int) -> Network:
+        """The stored readings that `forecaster` needs for forecasts from `issue` on."""
+        start = issue
+        if forecaster is self._marks[0]:
+            # Inside the period that it was fitted on, a model cannot advance, and reads everything.
+            earliest = issue - FITTED_DAYS_REPLAYED * self.network.clock.slots_per_day
+            start = min(max(self._store.first or issue, earliest), issue)
+        return self._stored(range(start, until + 1))
 
     def _stored(self, slots: range) -> Network:
-        # In the model's own order of sensors, which spares it from matching them.
-        return self._store.network(slots, self.network.sensors.index.append(self.new_sensors))
+        return self._store.network(slots, self.sensors)

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from roadcast.errors import RoadcastError
-from roadcast.live.batch import Batch, parse_rows
+from roadcast.live.bodies import parse_rows
+from roadcast.live.posts import Post
 from roadcast.network import ReadChoices
 from support import network_of
 
@@ -14,13 +15,13 @@ GOOD = {"sensor": "a", "time": "2024-01-08 08:00", "value": 1}
 EIGHT = LIKE.clock.slot(GOOD["time"])
 
 
-def batch(body, like=LIKE):
+def post(body, like=LIKE):
     is_csv = isinstance(body, str)
-    return Batch.of(parse_rows((body if is_csv else json.dumps(body)).encode(), is_csv), like)
+    return Post.of(parse_rows((body if is_csv else json.dumps(body)).encode(), is_csv), like)
 
 
-def test_times_fall_into_slots_as_in_a_file_and_the_last_repeat_wins():
-    found = batch(
+def test_times_fall_into_slots_as_in_a_file():
+    found = post(
         "\ufeffValue,Sensor,Time\n"
         "1,0970,2024-01-08 08:01\n"
         "2,0970,2024-01-08T07:00:00Z\n"
@@ -28,15 +29,24 @@ def test_times_fall_into_slots_as_in_a_file_and_the_last_repeat_wins():
         "3,'=b,2024-01-08 08:04:55\n"
         "-1,0970,2024-01-08 08:05\n"
     )
-    assert (found.slots.tolist(), found.sensors) == ([EIGHT, EIGHT + 1], ["0970", "=b"])
-    np.testing.assert_array_equal(found.values, [[2, np.nan], [np.nan, 3]])
+    assert (found.sensors, found.columns.tolist()) == (["0970", "=b"], [0, 0, 0, 1, 0])
+    assert (found.slots - EIGHT).tolist() == [0, 0, 0, 1, 1]
+    np.testing.assert_array_equal(found.values, [1, 2, np.nan, 3, np.nan])
+
+
+def test_utc_is_not_taken_for_the_local_time_of_a_model_with_no_zone():
+    zoneless = network_of([1.0], step=300)
+    with pytest.raises(RoadcastError, match=r"UTC.*no time zone"):
+        post([GOOD, GOOD | {"time": "2024-01-08T08:05:00Z"}], zoneless)
+    local = post([GOOD | {"time": "2024-01-08T08:00:00-08:00"}], zoneless)
+    assert local.slots == [zoneless.clock.slot("2024-01-08 08:00")]
 
 
 def test_the_model_says_how_stamps_are_meant():
-    assert batch([GOOD], replace(LIKE, read_with=ReadChoices(stamps="end"))).slots == [EIGHT - 1]
+    assert post([GOOD], replace(LIKE, read_with=ReadChoices(stamps="end"))).slots == [EIGHT - 1]
     aggregated = replace(LIKE, read_with=ReadChoices(recorded_step=60))
     with pytest.raises(RoadcastError, match=r"Row 2 .* aggregate to 5 min"):
-        batch([GOOD, GOOD | {"time": "2024-01-08 08:01"}], aggregated)
+        post([GOOD, GOOD | {"time": "2024-01-08 08:01"}], aggregated)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +59,7 @@ def test_the_model_says_how_stamps_are_meant():
 )
 def test_a_bad_cell_is_refused_by_its_row(bad):
     with pytest.raises(RoadcastError, match="Row 2 "):
-        batch([GOOD, GOOD | bad, GOOD])
+        post([GOOD, GOOD | bad, GOOD])
 
 
 @pytest.mark.parametrize(
@@ -65,4 +75,4 @@ def test_a_bad_cell_is_refused_by_its_row(bad):
 )
 def test_a_bad_shape_is_explained(body, problem):
     with pytest.raises(RoadcastError, match=problem):
-        batch(body)
+        post(body)

@@ -1,0 +1,85 @@
+// The cards of text: queues, detectors and accuracy.
+
+import { $, element, fillWithLinks } from "./dom.js";
+import { amount, counted, distance, percent, when } from "./words.js";
+
+const KINDS = { congestion: "Queue", low: "Below usual", high: "Above usual", zeros: "Zeros: closed or faulty" };
+
+/** A sensor's id in bold, and its name if it has one. */
+export function title(sensor, names) {
+  const name = names.get(sensor);
+  return element("b", "", sensor, ...(name ? [" ", element("small", "", name)] : []));
+}
+
+function queueRow(queue, { names, unit, now }) {
+  const { kind, state, head, sensors, km, since, value, usual, trend, probability } = queue;
+  const hasFigures = value !== null && kind !== "zeros" && state !== "ended";
+  const size = [counted(sensors.length, "sensor"), km ? distance(km, unit) : null].filter(Boolean);
+  const preposition = { active: "since", expected: "from", clearing: "began", ended: "ended" }[state];
+  const line = [
+    KINDS[kind],
+    hasFigures && `${amount(value, unit)}, usually ${amount(usual)}`,
+    size.join(", "),
+    `${preposition} ${when(since, now)}`,
+  ];
+  const tag = { active: trend ?? "now", expected: `${percent(probability)} likely` }[state] ?? state;
+  const content = [
+    title(head, names),
+    element("span", `tag ${state}`, tag),
+    element("span", "line", line.filter(Boolean).join(" · ")),
+  ];
+  return { key: queue.id, sensor: head, content };
+}
+
+function groupOf({ state, everyday }) {
+  if (state === "clearing" || state === "ended") return "over";
+  if (everyday) return "everyday";
+  return state === "expected" ? "expected" : "unusual";
+}
+
+/** What an empty list of queues means, which depends on how much is known. */
+export function showCalm({ sensors, reporting }, isLive) {
+  let words = "Nothing unusual.";
+  if (!isLive || !reporting) words = "Not known: there are no current readings.";
+  else if (reporting < 0.8 * sensors) words = `Nothing unusual at the ${reporting} of ${sensors} sensors that report.`;
+  $("#unusual").dataset.empty = words;
+}
+
+export function showQueues({ queues, unlisted }, context) {
+  const rows = (group) => queues.filter((each) => groupOf(each) === group).map((each) => queueRow(each, context));
+  fillWithLinks($("#unusual"), rows("unusual"));
+  for (const group of ["expected", "everyday", "over"]) {
+    const list = $(`#${group} ul`);
+    fillWithLinks(list, rows(group));
+    $(`#${group}`).hidden = !list.children.length;
+  }
+  $("#everyday summary").textContent = `${counted($("#everyday ul").children.length, "queue")} of the everyday kind`;
+  $("#over summary").textContent = `${$("#over ul").children.length} clearing or ended`;
+  $("#alerts .note").textContent = unlisted ? `${unlisted} lesser ones are at /queues` : "worst against usual first";
+}
+
+export function showHealth({ health, faulty, reporting, sensors }, { names }) {
+  const faults = Object.entries(health).filter(([name, count]) => count && name !== "ok");
+  const counts = [`${reporting} of ${sensors} reporting`, ...faults.map(([name, count]) => `${count} ${name}`)];
+  $("#health .note").textContent = counts.join(" · ");
+  const rows = faulty.map(({ sensor, health: fault }) => ({
+    key: sensor,
+    sensor,
+    content: [title(sensor, names), element("span", "tag", fault)],
+  }));
+  fillWithLinks($("#health ul"), rows);
+}
+
+export function showAccuracy({ mae, cells, coverage, level, baselines }, { unit }) {
+  const errors = cells
+    ? { forecast: mae, "last reading": baselines.persistence.mae, "usual pattern": baselines.climatology.mae }
+    : {};
+  const items = Object.entries(errors).map(([name, error]) => {
+    const bar = element("span", "bar");
+    bar.style.width = percent(error / Math.max(...Object.values(errors)));
+    const value = element("b", "", `${Number(error.toPrecision(3))} ${unit ?? ""}`);
+    return element("li", "", element("span", "", name), element("span", "track", bar), value);
+  });
+  $("#accuracy ul").replaceChildren(...items);
+  $("#accuracy .note").textContent = cells ? `${percent(coverage)} inside the ${level}% band` : "";
+}

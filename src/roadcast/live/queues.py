@@ -1,0 +1,156 @@
+"""Alerts at neighbouring sensors, joined into one queue and ranked."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse.csgraph import connected_components
+
+from roadcast.live.alerts import Alert, Kind, State, to_frame
+from roadcast.live.departures import departure
+from roadcast.live.snapshot import Snapshot
+from roadcast.network import Clock
+
+STATES: tuple[State, ...] = get_args(State)  # the most pressing first
+EVERYDAY = 0.35  # a jam is an everyday one if its speed is within this share of the usual
+TREND = 0.05  # the change in the departure from usual that counts as one
+
+Trend = Literal["worsening", "steady", "easing"]
+
+
+@dataclass(frozen=True)
+class Queue:
+    """Its figures are those of its sensors in its own state: forecast, if it is expected."""
+
+    id: str  # from its oldest alert, so it lasts while the queue grows and its head moves
+    kind: Kind
+    state: State
+    head: str  # the sensor furthest downstream or, where that is not known, the worst
+    sensors: list[str]  # from the head backwards
+    km: float  # in a straight line, from the head to the furthest; NaN with no coordinates
+    since: int  # the slot in which it started or is expected to; when it ended, if it has
+    probability: float
+    value: float  # the mean reading
+    usual: float
+    severity: float  # the sum, over its sensors, of the share by which each is off its usual
+    trend: Trend | None
+    everyday: bool
+
+    def to_dict(self, clock: Clock) -> dict[str, Any]:
+        """As `GET /queues` gives it."""
+        numbers = {name: round(x, 2) for name, x in vars(self).items() if isinstance(x, float)}
+        return vars(self) | numbers | {"since": clock.time(self.since).isoformat()}
+
+
+def queues_of(alerts: Sequence[Alert], snapshot: Snapshot) -> list[Queue]:
+    """The queues of these alerts: by state, the unusual before the everyday, the worst first."""
+    known = snapshot.sensors.index.get_indexer(pd.Index([each.sensor for each in alerts])) >= 0
+    # A warning that lapsed with nothing seen is no queue.
+    shown = [
+        alert
+        for alert, is_known in zip(alerts, known, strict=True)
+        if is_known and (alert.started is not None or alert.state(snapshot.slot) == "expected")
+    ]
+    figures = _Figures(snapshot)
+    found = [figures.queue(group) for group in _groups(shown, snapshot)]
+    return sorted(found, key=lambda q: (STATES.index(q.state), q.everyday, -q.severity, q.head))
+
+
+def alert_table(alerts: Sequence[Alert], snapshot: Snapshot) -> pd.DataFrame:
+    """A row for each alert, the newest first. An open one names the head of its queue."""
+    heads = {
+        (sensor, queue.kind): queue.head
+        for queue in queues_of(snapshot.open_alerts, snapshot)
+        for sensor in queue.sensors
+    }
+    alerts = sorted(alerts, key=lambda alert: (-alert.raised, alert.sensor, alert.kind))
+    queues = [None if each.ended else heads.get((each.sensor, each.kind)) for each in alerts]
+    table = to_frame(alerts, snapshot.block.clock, snapshot.slot)
+    return table.assign(queue=np.array(queues, object))
+
+
+def _groups(alerts: Sequence[Alert], snapshot: Snapshot) -> Iterator[list[Alert]]:
+    for kind in get_args(Kind):
+        if alike := [alert for alert in alerts if alert.kind == kind]:
+            columns = snapshot.columns([alert.sensor for alert in alike])
+            links = snapshot.roads.links[columns][:, columns]
+            labels = connected_components(links, directed=False)[1]
+            for members in pd.Series(labels).groupby(labels).indices.values():
+                yield [alike[member] for member in members]
+
+
+class _Figures:
+    """Works out a queue's figures from arrays that all queues share."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot, earlier = snapshot, snapshot.earlier
+        self._readings = pd.DataFrame(earlier.truth[0]).ffill().to_numpy()
+        self._shares = departure(self._readings, earlier.usual[0])
+        links = snapshot.roads.links
+        self._is_directed = (links - links.T).count_nonzero() > 0
+
+    def queue(self, alerts: list[Alert]) -> Queue:
+        snapshot, kind = self._snapshot, alerts[0].kind
+        state = min((alert.state(snapshot.slot) for alert in alerts), key=STATES.index)
+        core = [alert for alert in alerts if alert.state(snapshot.slot) == state]
+        columns = np.array(snapshot.columns([alert.sensor for alert in core]))
+        if state == "expected":
+            steps = np.array([alert.expected for alert in core]) - snapshot.slot - 1
+            values = snapshot.block.forecast[0, steps, columns]
+            usual = snapshot.block.usual[0, steps, columns]
+            shares = values / usual - 1
+        else:
+            values, usual = self._readings[-1, columns], snapshot.earlier.usual[0, -1, columns]
+            shares = self._shares[-1, columns]
+        side = 1 if kind == "high" else -1
+        worse = np.nan_to_num(side * shares)
+        head = self._head(columns, worse)
+        places = snapshot.roads.places
+        everyone = np.array(snapshot.columns([alert.sensor for alert in alerts]))
+        order = np.argsort(np.hypot(*(places[everyone] - places[head]).T) - (everyone == head))
+        oldest = min(alerts, key=lambda alert: (alert.raised, alert.sensor))
+        return Queue(
+            f"{kind}-{oldest.raised}-{oldest.sensor}",
+            kind,
+            state,
+            head=snapshot.sensors.index[head],
+            sensors=list(dict.fromkeys(alerts[member].sensor for member in order)),
+            km=float(np.fmax.reduce(np.hypot(*(places[columns] - places[head]).T))),
+            since=_since(core, state),
+            probability=max(alert.probability for alert in core) if state == "expected" else 1.0,
+            value=_mean(values),
+            usual=_mean(usual),
+            severity=float(worse.clip(min=0).sum()),
+            trend=self._trend(columns, side) if state == "active" and kind != "zeros" else None,
+            everyday=kind == "congestion" and bool(worse.mean() < EVERYDAY),
+        )
+
+    def _head(self, columns: NDArray[np.int64], worse: NDArray[np.floating]) -> int:
+        if len(columns) == 1 or not self._is_directed:
+            return int(columns[worse.argmax()])
+        links = self._snapshot.roads.links[columns][:, columns]
+        arriving, leaving = links.sum(axis=0), links.sum(axis=1)
+        share_arriving = arriving / np.maximum(arriving + leaving, 1e-6)
+        return int(columns[np.lexsort((worse, arriving, share_arriving))[-1]])
+
+    def _trend(self, columns: NDArray[np.int64], side: int) -> Trend | None:
+        """From a quarter of an hour ago, or the last slot, to now."""
+        shares = self._shares[:, columns]
+        change = side * _mean(shares[-1] - shares[max(len(shares) // 2 - 1, 0)])
+        if len(shares) < 2 or np.isnan(change):
+            return None
+        return "worsening" if change > TREND else "easing" if change < -TREND else "steady"
+
+
+def _since(alerts: list[Alert], state: State) -> int:
+    if state == "ended":
+        return max(alert.latest for alert in alerts) + 1
+    return min(alert.started or alert.expected for alert in alerts)
+
+
+def _mean(values: NDArray[np.floating]) -> float:
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else float("nan")
