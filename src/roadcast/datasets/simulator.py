@@ -26,6 +26,13 @@ def simulate(
 
     Demand varies from day to day and within the day. A jam spreads upstream while demand is
     high, incidents start one anywhere, readings are noisy, and detectors drop out for hours.
+
+    Args:
+        sensors: How many. Each road has twelve.
+        days: How many, from Monday 8 January 2024.
+        step_minutes: The length of a slot.
+        quantity: Speeds in km/h, or counts of vehicles.
+        seed: The same seed gives the same readings.
     """
     random = np.random.default_rng(seed)
     clock = Clock(step_minutes * 60)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from roadcast.health.faults import FAULTS, Fault, LevelChange
+from roadcast.health.faults import FAULTS, Fault
+from roadcast.health.scan import LevelChange
 from roadcast.health.screen import Screen
 from roadcast.network import Network
 from roadcast.sources import Data, as_network

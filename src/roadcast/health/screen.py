@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roadcast.anchors.levels import group_of
-from roadcast.health.faults import Fault, Faults, LevelChange, Rules, Slots, find_faults
+from roadcast.health.faults import Fault, Faults
+from roadcast.health.rules import Rules
+from roadcast.health.scan import LevelChange, Slots, find_faults
 from roadcast.health.state import HABIT, HABIT_FIELDS, LATELY, RUN, RUN_FIELDS
 from roadcast.network import Clock, Floats, Measure
 from roadcast.network.clock import HOUR

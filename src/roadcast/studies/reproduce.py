@@ -112,7 +112,17 @@ def reproduce(
     runs: str | PathLike[str] | None = None,
     fresh: bool = False,
 ) -> list[Text | Table | Chart]:
-    """A paper's tables and figures. `only` picks some by title, such as "Table 2"."""
+    """A paper's tables and figures.
+
+    Args:
+        paper: anchored-residual, st-fgdir or memd.
+        networks: The data to run on, by name. By default, the paper's benchmarks.
+        budget: How much of the study to run. By default, all of it.
+        only: The titles of the exhibits wanted, such as "Table 2". By default, all.
+        device: cpu or cuda. By default, a GPU if there is one.
+        runs: The folder where finished runs are kept. By default, your cache.
+        fresh: Repeat runs that have already finished.
+    """
     study, budget = find_study(paper), budget or Budget()
     networks = networks or benchmarks_for(study, None)
     placements = place(study, networks, budget, only, device)

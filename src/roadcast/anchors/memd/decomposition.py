@@ -27,6 +27,11 @@ def decompose(
     """The trend and the residual of each (window, step, sensor) window, which add up to it.
 
     The residual is the sum of the modes that cross zero most often.
+
+    Args:
+        windows: Readings by (window, step, sensor), with none missing.
+        directions: How many directions the sensors are projected on to find extremes.
+        seed: Chooses those directions.
     """
     values = _checked(windows, directions)
     residual = _oscillations(values, directions, seed, 1, by_mode=False)[:, 0]
@@ -39,6 +44,11 @@ def modes(
     """The intrinsic modes as (window, mode, step, sensor), and the residue that they leave.
 
     Modes run from fastest to slowest. A window with fewer than another has zeros for the rest.
+
+    Args:
+        windows: Readings by (window, step, sensor), with none missing.
+        directions: How many directions the sensors are projected on to find extremes.
+        seed: Chooses those directions.
     """
     values = _checked(windows, directions)
     found = _oscillations(values, directions, seed, MOST_MODES, by_mode=True)
