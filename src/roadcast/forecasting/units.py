@@ -12,6 +12,7 @@ import pandas as pd
 
 from roadcast.errors import RoadcastError
 from roadcast.network import Floats, Measure, Network
+from roadcast.network.clock import Integers
 
 DAYS_COMPARED = 7
 FEWEST_READINGS = 10
@@ -33,7 +34,7 @@ class _Profile(NamedTuple):
         return float(np.nanmedian(self.low / self.high))
 
 
-def check_unit(model: Network, network: Network, issues: range | None = None) -> None:
+def check_unit(model: Network, network: Network, issues: range | Integers | None = None) -> None:
     """Refuse readings of no stated unit that cannot be in the model's.
 
     Args:
@@ -48,7 +49,7 @@ def check_unit(model: Network, network: Network, issues: range | None = None) ->
     per_day, stop = network.clock.slots_per_day, network.stop
     if issues is not None:
         first_new = max(model.stop, network.start)
-        stop = min(issues[-1] + 1, max(issues[0] + 1, first_new + per_day))
+        stop = min(int(issues[-1]) + 1, max(int(issues[0]) + 1, first_new + per_day))
     start = stop - DAYS_COMPARED * per_day
     if stop > model.stop:
         start = max(start, min(model.stop, stop - per_day))  # what it has seen proves nothing
