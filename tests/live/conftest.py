@@ -25,7 +25,9 @@ def restart(model_file, tmp_path):
         if opened:
             opened.pop().close()
         service = Service(model_file, tmp_path / "state", Settings(**settings))
-        service.post = lambda rows: service.ingest(Post.of(rows, service.tracker.network))
+        service.post = lambda rows, **stated: service.ingest(
+            Post.of(rows, service.tracker.network, **stated)
+        )
         opened.append(service)
         return service
 

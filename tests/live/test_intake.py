@@ -1,6 +1,7 @@
 """Posts whose times need care: finer steps, the repeated hour, and nulls."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import roadcast
 from roadcast.errors import RoadcastError
 from roadcast.live.posts import Post
 from roadcast.live.service import Service
+from roadcast.network import Measure
 from serving import rows_of
 from support import edited, network_of
 
@@ -64,6 +66,34 @@ def test_an_outage_is_stale_though_the_posts_keep_coming(service, freeway, start
     assert [each["status"] for each in statuses] == ["ok"] * 5 + ["stale"] * 3 + ["ok"]
     assert statuses[7]["last_reading"] == network.times[1].isoformat()
     assert statuses[7]["data_age_seconds"] == 6 * 900
+
+
+@pytest.mark.parametrize("slots_before", [0, 2])
+def test_values_in_another_unit_are_refused_unless_it_is_stated(
+    service, freeway, start, slots_before
+):
+    for slot in range(start, start + slots_before):
+        service.post(rows_of(freeway, slot))
+    slot = start + slots_before
+    in_mph = [row | {"value": row["value"] / 1.609344} for row in rows_of(freeway, slot)]
+    with pytest.raises(RoadcastError, match="unit="):
+        service.post(in_mph)
+    service.post(in_mph, unit="mph")
+    stored = service.readings(range(slot, slot + 1), freeway.ids).readings
+    np.testing.assert_allclose(stored, freeway.between(slot, slot + 1).readings, rtol=1e-5)
+
+
+def test_an_unlabelled_history_in_another_unit_is_refused(service, freeway):
+    with pytest.raises(RoadcastError, match="state no unit"):
+        service.seed(replace(freeway, readings=freeway.readings * 1.609, measure=Measure()))
+    assert service.store.now is None
+
+
+def test_ids_that_a_spreadsheet_rewrote_find_their_sensors(service, freeway, start):
+    for slot in (start, start + 1):
+        service.post([row | {"sensor": row["sensor"].lower()} for row in rows_of(freeway, slot)])
+    assert service.snapshot().sensors.index.tolist() == freeway.ids
+    assert service.snapshot().health["basis"].eq("live").sum() == len(rows_of(freeway, slot))
 
 
 def test_the_blank_rest_of_a_day_does_not_move_the_clock(service, freeway, start):

@@ -29,11 +29,9 @@ class Accuracy:
     `lock` guards the store. It is let go while scoring, so that posts do not wait.
     """
 
-    def __init__(
-        self, store: Store, hindsight: Hindsight, mape_floor: float, lock: threading.RLock
-    ) -> None:
+    def __init__(self, store: Store, hindsight: Hindsight, lock: threading.RLock) -> None:
         self._store, self._hindsight, self._lock = store, hindsight, lock
-        self._mape_floor, self._steps = mape_floor, 0
+        self._steps, self._mape_floor = 0, 0.0  # what the scores were worked out for
         self._scores: dict[int, Score] = {}
 
     def readings_changed(self, slot: int) -> None:
@@ -42,13 +40,13 @@ class Accuracy:
             issue: each for issue, each in self._scores.items() if each.last_slot < slot
         }
 
-    def to_dict(self, steps: int, sensors: pd.Index) -> dict[str, Any]:
+    def to_dict(self, steps: int, sensors: pd.Index, mape_floor: float) -> dict[str, Any]:
         """The scores over the first `steps` steps, for those of `sensors` that were forecast."""
         with self._lock:
             issues, now = kept_issues(self._store), self._store.now or 0
-            kept = self._scores if steps == self._steps else {}
+            kept = self._scores if (steps, mape_floor) == (self._steps, self._mape_floor) else {}
             scores = {issue: kept[issue] for issue in issues if issue in kept}
-            self._scores, self._steps = scores, steps
+            self._scores, self._steps, self._mape_floor = scores, steps, mape_floor
         if pending := [issue for issue in issues if issue not in scores]:
             slots = range(pending[0] + 1, min(pending[-1] + steps, now) + 1)
             truth, _ = self._hindsight.of(slots, sensors)

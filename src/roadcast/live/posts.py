@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from roadcast.errors import RoadcastError
 from roadcast.live.bodies import Reading
-from roadcast.network import Floats, Network, describe_span
+from roadcast.network import Floats, Measure, Network, describe_span
 from roadcast.network.choices import StampSide
 from roadcast.network.clock import Integers
 from roadcast.sources import placement_of
@@ -30,15 +30,23 @@ class Post:
     seconds: Floats  # into its slot, of the time as written; NaN if not known
     values: Floats  # NaN for no reading
     numbers: Integers  # counted from 1, for messages
+    measure: Measure  # with no unit, unless the poster stated one
 
     @classmethod
-    def of(cls, rows: list[Reading], like: Network, stamps: StampSide | None = None) -> Self:
+    def of(
+        cls,
+        rows: list[Reading],
+        like: Network,
+        stamps: StampSide | None = None,
+        unit: str | None = None,
+    ) -> Self:
         """Place the rows for a model that was fitted on `like`.
 
         Args:
             rows: As `parse_rows` gives them.
             like: The model's network, with its clock and its way of reading times.
             stamps: Which end of its interval a time marks, if not as in `like`.
+            unit: The values' unit. By default they are taken to be in the model's.
         """
         given, names = pd.factorize(np.array([str(row["sensor"]) for row in rows], object))
         merged, sensors = pd.factorize(np.array([tidy_id(name) for name in names], object))
@@ -49,8 +57,8 @@ class Post:
         check_size(len(np.unique(slots)), len(sensors))
         values = np.array([row["value"] for row in rows], np.float32)
         values[values < 0] = np.nan
-        numbers = np.arange(1, len(rows) + 1)
-        return cls(sensors.tolist(), columns, slots, later, seconds, values, numbers)
+        numbers, measure = np.arange(1, len(rows) + 1), Measure.parse(unit=unit)
+        return cls(sensors.tolist(), columns, slots, later, seconds, values, numbers, measure)
 
     @classmethod
     def of_network(cls, network: Network) -> Self:
@@ -58,7 +66,7 @@ class Post:
         rows, columns = np.nonzero(network.readings >= 0)
         slots, values = network.start + rows, network.readings[rows, columns]
         unknown = np.full(len(rows), np.nan, np.float32)
-        return cls(network.ids, columns, slots, slots, unknown, values, rows + 1)
+        return cls(network.ids, columns, slots, slots, unknown, values, rows + 1, network.measure)
 
     @property
     def readings(self) -> int:
@@ -68,8 +76,10 @@ class Post:
 
     def where(self, rows: NDArray[np.bool_] | Integers) -> Self:
         """Only these rows."""
-        arrays = {name: each[rows] for name, each in vars(self).items() if name != "sensors"}
-        return replace(self, **arrays)
+        arrays = {
+            name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)
+        }
+        return replace(self, **arrays)  # type: ignore[arg-type]
 
     def by_slot(self) -> dict[int, Self]:
         """The rows with a reading, slot by slot and otherwise in the order given."""

@@ -30,6 +30,9 @@ def replay(
                 "aggregate the data with --step."
             )
         factor = network.measure.factor_to(measure, clock.step)
+        stated = {"stamps": "start"}
+        if network.measure.unit:  # or else the server checks that the values can be in its own
+            stated["unit"] = measure.unit or network.measure.unit
         if since is not None:
             network = network.since(since)
         elif (after := network.clock.slot(status["data_time"]) + 1) < network.stop:
@@ -40,7 +43,8 @@ def replay(
             for row, stamp in enumerate(network.times):
                 if speed:
                     time.sleep(max(began + row * clock.step / speed - time.monotonic(), 0))
-                _post(client, slot_rows(ids, stamp.isoformat(), network.readings[row] * factor))
+                values = network.readings[row] * factor
+                _post(client, slot_rows(ids, stamp.isoformat(), values), stated)
                 advance(1)
 
 
@@ -71,10 +75,10 @@ def _status(client: httpx.Client) -> dict[str, Any]:
         ) from None
 
 
-def _post(client: httpx.Client, rows: list[dict[str, Any]]) -> None:
+def _post(client: httpx.Client, rows: list[dict[str, Any]], stated: dict[str, str]) -> None:
     for _ in range(RETRIES):
         try:
-            answer = client.post("readings", params={"stamps": "start"}, json=rows)
+            answer = client.post("readings", params=stated, json=rows)
         except httpx.TransportError:
             pass  # perhaps it is restarting
         else:

@@ -58,7 +58,10 @@ router = APIRouter(responses=answers(401, 403, 422, 503))
 
 @router.post("/readings", openapi_extra=POST_BODY, responses=answers(408, 413, 415, 429))
 async def post_readings(
-    request: Request, service: Running, stamps: Literal["start", "end"] | None = None
+    request: Request,
+    service: Running,
+    stamps: Literal["start", "end"] | None = None,
+    unit: Annotated[str | None, Query(description="By default, the model's.")] = None,
 ) -> dict[str, Any]:
     """Store a batch, whole or not at all. The answer comes once it is on disk."""
     metrics: Metrics = request.app.state.metrics
@@ -66,7 +69,7 @@ async def post_readings(
 
     def ingest() -> dict[str, Any]:
         with _reading_a_large_body if len(body) > SMALL_BYTES else nullcontext():
-            post = Post.of(parse_rows(body, is_csv), service.tracker.network, stamps)
+            post = Post.of(parse_rows(body, is_csv), service.tracker.network, stamps, unit)
             return service.ingest(post)
 
     with metrics.ingest_seconds.time(), metrics.batches.labels("refused").count_exceptions():

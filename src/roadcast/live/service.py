@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from roadcast.errors import RoadcastError
+from roadcast.forecasting.alignment import without_strays
 from roadcast.forecasting.intervals import DEFAULT_LEVEL, check_level
 from roadcast.live import alerts, frozen
 from roadcast.live.accuracy import Accuracy
@@ -21,7 +22,9 @@ from roadcast.live.posts import FURTHEST_DAYS, Post, check_size
 from roadcast.live.snapshot import NotFoundError, Snapshot
 from roadcast.live.store import Store
 from roadcast.live.tracker import Release, Tracker
+from roadcast.live.vetting import Vetting
 from roadcast.network import Network
+from roadcast.network.spans import Span
 from roadcast.progress import logger
 from roadcast.scoring.metrics import mape_floor
 from roadcast.scoring.onsets import quiet_steps
@@ -38,6 +41,7 @@ class Settings:
     level: float = DEFAULT_LEVEL
     keep_days: int = 35  # of readings and alerts
     stale_seconds: float | None = None  # by default, three steps
+    horizon: Span | None = None  # by default, the model's own
 
 
 class Service:
@@ -58,7 +62,7 @@ class Service:
         self._settled_day: int | None = None
         try:
             self._heard = self.store.last_heard()
-            self._take_up(Tracker(release, self.store))
+            self._take_up(Tracker(release, self.store, self.settings.horizon))
         except BaseException:
             self.store.close()
             raise
@@ -67,9 +71,13 @@ class Service:
         with self._lock:
             self.store.close()
 
+    def vetted(self, network: Network) -> Network:
+        """A file's readings on the model's clock, with its ids and in its unit."""
+        return self._vetting.file(network)
+
     def seed(self, history: Network) -> None:
         """Fill in what the store lacks. What was posted wins, so seeding again undoes nothing."""
-        history = self.tracker.aligned(history)
+        history = self.vetted(without_strays(history))
         if history.stop - self.tracker.network.stop > FURTHEST_DAYS * self.clock.slots_per_day:
             raise RoadcastError(
                 "The history ends over ten years after the model's data; fit again."
@@ -83,7 +91,8 @@ class Service:
     def ingest(self, posted: Post) -> dict[str, Any]:
         """Store a post, whole or not at all, and say what became of its readings."""
         with self._lock:
-            posted = in_the_repeated_hour(posted, self.store)
+            if len(posted.slots):
+                posted = in_the_repeated_hour(self._vetting.post(posted), self.store)
             post, before = self._unexpired(posted), self.store.now
             if len(post.slots):
                 check_size(len(np.unique(post.slots)), len(self.store.sensors))
@@ -134,7 +143,8 @@ class Service:
         snapshot = self.snapshot()
         ended = self.alerts(snapshot.slot - SCORED_ALERT_DAYS * self.clock.slots_per_day)
         ended = [alert for alert in ended if alert.ended is not None]
-        scores = self._accuracy.to_dict(steps or snapshot.horizon, snapshot.sensors.index)
+        floor = mape_floor(self.tracker.familiar.readings)
+        scores = self._accuracy.to_dict(steps or snapshot.horizon, snapshot.sensors.index, floor)
         record = alerts.record(ended, snapshot.horizon, self.clock)
         return scores | {"level": self.settings.level, "alerts": record}
 
@@ -254,15 +264,15 @@ class Service:
     def _take_up(self, tracker: Tracker, snapshot: Snapshot | None = None) -> None:
         self.store.note("model", tracker.digest)
         self.tracker, self.hindsight = tracker, Hindsight(tracker, self._lock)
-        floor = mape_floor(tracker.network.readings)
-        self._accuracy = Accuracy(self.store, self.hindsight, floor, self._lock)
+        self._accuracy = Accuracy(self.store, self.hindsight, self._lock)
+        self._vetting = Vetting(tracker, self.store)
         self.ready, self.revision, self._settled_day = snapshot, self.revision + 1, None
 
     def _reload(self) -> None:
         try:
             release = Release.read(self._model)
             with self._lock:
-                tracker = Tracker(release, self.store)
+                tracker = Tracker(release, self.store, self.settings.horizon)
                 snapshot = self._forecast(tracker)
                 if not np.isfinite(snapshot.block.forecast).all():
                     raise RoadcastError("Its forecasts are not numbers; fit again.")

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -18,6 +18,7 @@ from roadcast.forecasting.model_file import load
 from roadcast.live.roads import Roads
 from roadcast.live.store import Store
 from roadcast.network import Network
+from roadcast.network.spans import Span
 
 SETTLED_MODELS_KEPT = 3  # so that going back to an earlier model loses nothing
 FITTED_DAYS_REPLAYED = 60  # at most, for a forecast from inside the model's own data
@@ -45,14 +46,15 @@ class Tracker:
     the readings that the store no longer keeps, so it alone is saved.
     """
 
-    def __init__(self, release: Release, store: Store) -> None:
+    def __init__(self, release: Release, store: Store, horizon: Span | None = None) -> None:
         forecaster, self.digest, self._store = release.forecaster, release.digest, store
         store.check_suits(forecaster.network)
-        self.name, self.horizon = forecaster.name, forecaster.horizon
+        self.name, self.horizon = forecaster.name, forecaster.steps(horizon)
         self.network, self._released = forecaster.network, forecaster
+        self.familiar = self.network  # readings that show what this network's are like
         if store.fact("model") not in (None, self.digest):
             self._check_knows_the_feed()
-        self.congestion_speed = pd.Series(congestion_speed(forecaster), self.network.sensors.index)
+        self.congestion_speed = _congestion_speed(forecaster)
         self._roads: Roads | None = None
         self._described = pd.DataFrame()
         self._saved = store.folder / f"settled-{self.digest}.roadcast"
@@ -83,12 +85,6 @@ class Tracker:
             self._described = described
         return self._roads
 
-    def aligned(self, network: Network) -> Network:
-        """`network` on the model's clock and in its unit."""
-        network, measure = self._marks[0].aligned(network), self.network.measure
-        factor = network.measure.factor_to(measure, network.clock.step)
-        return replace(network, readings=network.readings * factor, measure=measure)
-
     def readings_changed(self, slot: int) -> None:
         """Forget the marks that have absorbed this slot."""
         self._marks[1:] = [mark for mark in self._marks[1:] if mark.network.start <= slot]
@@ -111,6 +107,9 @@ class Tracker:
                 self._marked(now - self.network.clock.slots_per_day)
             forecaster = self._marked(now - steps_ago)
             network = self._unseen_by(forecaster, now - steps_ago, now)
+            if not len(self.network):  # it was never fitted, so it learns the roads as it goes
+                self.familiar = forecaster.network if len(forecaster.network) else network
+                self.congestion_speed = _congestion_speed(forecaster)
 
         def issued(slot: int, steps: int) -> ForecastBlock:
             return next(forecaster.forecast_blocks(network, range(slot, slot + 1), horizon=steps))
@@ -181,3 +180,7 @@ class Tracker:
 
     def _stored(self, slots: range) -> Network:
         return self._store.network(slots, self.sensors)
+
+
+def _congestion_speed(forecaster: Forecaster) -> "pd.Series[float]":
+    return pd.Series(congestion_speed(forecaster), forecaster.network.sensors.index)

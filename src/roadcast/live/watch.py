@@ -67,7 +67,7 @@ class Watcher:
         return found
 
     def _take(self, path: Path) -> None:
-        network = self._service.tracker.aligned(self._read(path))
+        network = self._service.vetted(self._read(path))
         slots = max(CELLS_IN_A_POST // len(network.sensors), 1)
         for start in network.slots[::slots]:
             self._service.ingest(Post.of_network(network.between(start, start + slots)))

@@ -56,7 +56,7 @@ def network(service: Running) -> Response:
         {
             "ids": snapshot.sensors.index.tolist(),
             "names": snapshot.roads.names,
-            "scales": scales(snapshot.measure, service.tracker.network.readings),
+            "scales": scales(snapshot.measure, service.tracker.familiar.readings),
             **layout_of(snapshot.roads),
         }
     )
