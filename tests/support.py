@@ -11,6 +11,7 @@ import torch
 
 from roadcast.datasets.simulator import simulate
 from roadcast.forecasting.memory import Memory
+from roadcast.forecasting.preparation import own_history
 from roadcast.models.base import Setup
 from roadcast.models.registry import configure, model_type
 from roadcast.network import Clock, Measure, Network
@@ -43,10 +44,11 @@ def untrained(name, network=None, track="window", seed=0, **settings):
     kind, config = model_type(name), configure(name, "standard", settings)
     inputs = kind.inputs(config, track)
     memory = Memory.blank(network, inputs, 12, "zeros")
-    history, _ = memory.training_history(network, network.stop, track == "open", inputs.leave_out)
+    history, _ = own_history(memory, network, network.stop, track, inputs.leave_out)
     scale, per_day = Scale.of(history.readings), network.clock.slots_per_day
     torch.manual_seed(seed)
-    model = kind(config, Setup(len(network.sensors), 12, per_day, network.graph, scale, track))
+    setup = Setup(len(network.sensors), 12, per_day, network.graph, scale, track, inputs)
+    model = kind(config, setup)
     model.prepare(history)
     return model.eval(), Windows(history, inputs, 12, scale, torch.device("cpu"))
 

@@ -1,8 +1,8 @@
 """Forecast speed and flow across a network of road sensors.
 
 network = roadcast.read("counts.csv", timezone="Europe/Berlin")
-model = roadcast.fit(network)
-model.forecast(network)
+roadcast.load("pretrained").forecast(network, horizon="7d")
+roadcast.fit(network, horizon="7d").forecast(network)
 """
 
 from importlib import import_module
@@ -14,11 +14,14 @@ if TYPE_CHECKING:
     from roadcast.datasets.simulator import simulate as simulate
     from roadcast.errors import RoadcastError as RoadcastError
     from roadcast.evaluation.benchmark import benchmark as benchmark
+    from roadcast.evaluation.conformance import check_model as check_model
     from roadcast.evaluation.evaluate import evaluate as evaluate
     from roadcast.forecasting.fit import fit as fit
     from roadcast.forecasting.forecaster import Forecaster as Forecaster
-    from roadcast.forecasting.model_file import load as load
+    from roadcast.forecasting.pretrained import Pretrained as Pretrained
+    from roadcast.forecasting.pretrained import load as load
     from roadcast.health.inspection import inspect as inspect
+    from roadcast.models.registry import register_model as register_model
     from roadcast.network import Network as Network
     from roadcast.report.notebook import plot as plot
     from roadcast.report.pages import write_report as write_report
@@ -29,16 +32,19 @@ if TYPE_CHECKING:
 _HOMES = {
     "Forecaster": "forecasting.forecaster",
     "Network": "network",
+    "Pretrained": "forecasting.pretrained",
     "RoadcastError": "errors",
     "benchmark": "evaluation.benchmark",
+    "check_model": "evaluation.conformance",
     "decompose": "anchors.memd",
     "evaluate": "evaluation.evaluate",
     "fit": "forecasting.fit",
     "inspect": "health.inspection",
-    "load": "forecasting.model_file",
+    "load": "forecasting.pretrained",
     "modes": "anchors.memd",
     "plot": "report.notebook",
     "read": "sources",
+    "register_model": "models.registry",
     "reproduce": "studies.reproduce",
     "simulate": "datasets.simulator",
     "write_report": "report.pages",

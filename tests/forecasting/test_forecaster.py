@@ -121,7 +121,12 @@ def test_chances_agree_with_the_interval(fitted, freeway):
         (lambda model, data: model.forecast(data, since="2025-01-01"), "data ends at 2024"),
         (lambda model, data: model.forecast(data, at="2099-01-01"), "over ten years"),
         (lambda model, data: model.forecast(data, level=0.8), "percentage from 1 to 99"),
-        (lambda model, data: roadcast.fit(data, until="2024-01-08 20:00"), "Too little history"),
+        (
+            lambda model, data: roadcast.fit(data, "blend", until="2024-01-09 20:00"),
+            "Too little history",
+        ),
+        (lambda model, data: roadcast.fit(data, horizon="15d"), "over 14 d"),
+        (lambda model, data: model.forecast(data, horizon="1d"), "model forecasts 12"),
         (lambda model, data: roadcast.fit(data, horizon="20min"), "whole number of steps"),
         (lambda model, data: roadcast.fit(data, "lstm"), "Unknown model 'lstm'; use one of"),
         (lambda model, data: roadcast.fit(data, "climatology:x"), "has daytype, weekday"),

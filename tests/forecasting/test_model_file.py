@@ -6,8 +6,8 @@ import pytest
 
 import roadcast
 from roadcast import RoadcastError
-from roadcast.forecasting import model_file
-from roadcast.models.registry import MODELS
+from roadcast.forecasting import archive, model_file
+from roadcast.models.registry import BUILT_IN
 
 RELEASED = Path(__file__).with_name("released")  # fitted on simulated data
 
@@ -36,7 +36,7 @@ def test_damage_is_noticed(saved, damage):
 
 def test_a_newer_format_asks_for_an_upgrade(saved, monkeypatch):
     monkeypatch.setattr(model_file, "FORMAT", 0)
-    with pytest.raises(RoadcastError, match=r"format 1, newer .* upgrade"):
+    with pytest.raises(RoadcastError, match=r"format 2, newer .* upgrade"):
         roadcast.load(saved)
 
 
@@ -46,7 +46,7 @@ def test_an_interrupted_save_leaves_the_old_file_and_no_litter(fitted, saved, mo
         raise KeyboardInterrupt
 
     before = saved.read_bytes()
-    monkeypatch.setattr(model_file, "save_file", interrupted)
+    monkeypatch.setattr(archive, "save_file", interrupted)
     with pytest.raises(KeyboardInterrupt):
         fitted.save(saved)
     assert (saved.read_bytes(), list(saved.parent.iterdir())) == (before, [saved])
@@ -66,5 +66,5 @@ def test_released_files_still_forecast_as_they_did(path):
 
 def test_every_model_has_a_released_file_in_the_current_format():
     assert {path.stem for path in RELEASED.glob(f"format-{model_file.FORMAT}/*.roadcast")} == set(
-        MODELS
+        BUILT_IN
     )

@@ -10,7 +10,7 @@ from support import edited, small_network, some_issues, untrained
 
 def test_it_beats_both_baselines_with_honest_intervals(fitted, freeway):
     evaluation = roadcast.evaluate(fitted, freeway)
-    assert all(each.overall.difference < 0 for each in evaluation.versus.values())
+    assert all(each.difference < 0 for each in evaluation.versus.values())
     assert 0.72 < evaluation.intervals["coverage"].value < 0.88
 
 

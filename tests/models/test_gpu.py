@@ -3,13 +3,13 @@ import torch
 
 import roadcast
 from roadcast.models import layers
-from roadcast.models.registry import MODELS
+from roadcast.models.registry import BUILT_IN
 from support import assert_same_forecasts, small_network
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_a_model_trained_on_a_gpu_forecasts_the_same_on_a_cpu(name, tmp_path):
     network = small_network()
     model = roadcast.fit(network, name, effort="quick", device="cuda")

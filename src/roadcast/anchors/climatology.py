@@ -58,6 +58,18 @@ class Climatology:
         """The positions of the sensors that no reading has come from."""
         return np.flatnonzero(self.sums[0][:, :, 0].sum((0, 1)) < _EMPTY).tolist()
 
+    def mean_day(self) -> Floats:
+        """(slot of day, sensor): the mean over all days; NaN where there is no reading."""
+        count, total, _ = self.sums[0].sum(axis=0).transpose(1, 0, 2)
+        means: Floats = total / np.where(count > 0, count, np.float32(np.nan))
+        return means
+
+    def working_and_rest_days(self) -> tuple[Floats, Floats]:
+        """The mean, and the weight of the days behind it: (kind of day, slot of day, sensor)."""
+        table = self.sums[[level.key for level in self.levels].index("working")]
+        count = np.where(table[:, :, 0] > _EMPTY, table[:, :, 0], np.float32(np.nan))
+        return (table[:, :, 1] / count).astype(np.float32), np.nan_to_num(count)
+
     def lag(self, horizon: int) -> int:
         """How many days old a day must be before it may shape a forecast's anchor.
 
@@ -96,27 +108,28 @@ class Climatology:
     def left_out(self, readings: Floats, start: int, lag: int) -> Usual:
         """The usual values of the last `readings` absorbed, each day's without that day.
 
-        Time is bent into a ring: the days after a day count as the oldest of those before it.
-        Every day then has as much history, as recent, as the first day after training will.
+        An early day has few days before it, so the days after it are counted too, as if they
+        had come before the first. Every day then has as long and as recent a history as the first
+        day after training will have.
         """
-        ring, usual = self.copy(), self._blank(len(readings))
+        rotated, usual = self.copy(), self._blank(len(readings))
         days = list(self._days(range(start, start + len(readings))))
         held = [np.bincount(groups) for groups in zip(*(day.groups for day in days), strict=True)]
         removed = 0
         for position, day in enumerate(days):
             for oldest in days[removed : position + lag]:
                 for level, table, count, group in zip(
-                    ring.levels, ring.sums, held, oldest.groups, strict=True
+                    rotated.levels, rotated.sums, held, oldest.groups, strict=True
                 ):
                     count[group] -= 1
                     weight = -(level.decay ** count[group])
                     _add(table[group], 1.0, weight, readings[oldest.rows], oldest.slot_of_day)
             removed = position + lag
             if position >= lag:
-                ring._absorb(readings, days[position - lag])
+                rotated._absorb(readings, days[position - lag])
                 for count, group in zip(held, days[position - lag].groups, strict=True):
                     count[group] += 1
-            ring._read(day, usual)
+            rotated._read(day, usual)
         return usual
 
     def _days(self, slots: range) -> Iterator[_Day]:

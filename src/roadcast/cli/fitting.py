@@ -22,9 +22,12 @@ def fit(
     model: Annotated[
         str | None, Option(metavar="NAME", help="anchornet, unless you name another.")
     ] = None,
-    effort: options.Effort = "standard",
+    effort: Annotated[
+        str | None,
+        Option(metavar="quick|standard|best", help="How much work; standard by default."),
+    ] = None,
     horizon: Annotated[
-        str | None, Option(metavar="12|60min", help="How far ahead; 12 steps by default.")
+        str | None, Option(metavar="12|7d", help="How far ahead, up to 14d; 12 steps by default.")
     ] = None,
     until: Annotated[
         str | None, Option(metavar="TIME", help="Use no reading later than this.")
@@ -33,7 +36,7 @@ def fit(
     device: options.Device = None,
     settings: options.Settings = None,
     earlier: Annotated[
-        Path | None, Option("--from", metavar="MODEL", help="Continue from an earlier model.")
+        Path | None, Option("--from", metavar="MODEL", help="Update an earlier model.")
     ] = None,
     resume: Annotated[bool, Option("--resume", help="Finish a fit that was killed.")] = False,
     keep_suspect: Annotated[
@@ -44,7 +47,7 @@ def fit(
     source.check_output(output)
     check_model_path(output)
     from roadcast.forecasting.fit import fit
-    from roadcast.forecasting.model_file import load
+    from roadcast.forecasting.pretrained import load
     from roadcast.training.devices import Processes
 
     start_from = None if earlier is None else load(earlier)
@@ -54,7 +57,7 @@ def fit(
     forecaster = fit(
         network,
         model,
-        effort=effort,
+        effort=effort,  # type: ignore[arg-type]
         horizon=horizon,
         until=until,
         seed=seed,
@@ -73,5 +76,14 @@ def fit(
 
 
 def print_validation(forecaster: "Forecaster") -> None:
-    title = f"Errors on the validation tail, {forecaster.network.measure.label}"
-    print_scores(title, forecaster.name, forecaster.record.validation)
+    record = forecaster.record
+    if record.validation:
+        title = f"Errors on the validation tail, {forecaster.network.measure.label}"
+        print_scores(title, forecaster.name, record.validation)
+    if record.kept != "own":
+        reason = (
+            "training did not clearly beat them" if record.validation else "nothing was trained"
+        )
+        if not record.validation and forecaster.name != "pretrained":
+            reason = "the readings are too few to train on"
+        print(f"Kept the {record.kept} weights: {reason}.")

@@ -41,15 +41,17 @@ def forecast(
 ) -> None:
     """Forecast every sensor from the latest readings."""
     from roadcast.forecasting.intervals import check_level
-    from roadcast.forecasting.model_file import load
+    from roadcast.forecasting.pretrained import load
     from roadcast.writing import check_table_path, write_table
 
     check_level(level)
     if output is not None:
         source.check_output(output, model)
         check_table_path(output)
-    forecaster = load(model)
-    network = forecaster.aligned(source.read(like=forecaster.network))
+    loaded = load(model)
+    network = source.read(like=loaded.network)
+    forecaster = loaded.for_data(network, horizon)
+    network = forecaster.aligned(network)
     issues = forecaster.issues(network, at, since, every, max_age)
 
     def tables() -> Iterator["pd.DataFrame"]:

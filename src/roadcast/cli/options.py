@@ -15,7 +15,9 @@ from roadcast.progress import logger
 if TYPE_CHECKING:
     from roadcast.network import Network
 
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `roadcast fit` wrote.")]
+ModelFile = Annotated[
+    Path, Argument(metavar="MODEL", help="A file that `roadcast fit` wrote, or pretrained.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of tables.")]
 Effort = Annotated[str, Option(metavar="quick|standard|best", help="How much work a fit does.")]
 Device = Annotated[str | None, Option(metavar="D", help="cpu or cuda; a GPU if there is one.")]

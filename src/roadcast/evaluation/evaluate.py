@@ -21,7 +21,7 @@ from roadcast.evaluation.truth import Truth
 from roadcast.forecasting.alignment import Time, without_strays
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.intervals import DEFAULT_LEVEL, check_level
-from roadcast.forecasting.model_file import load
+from roadcast.forecasting.pretrained import load_fitted
 from roadcast.forecasting.units import check_unit
 from roadcast.network import Network, describe_span
 from roadcast.network.clock import Integers
@@ -138,7 +138,7 @@ def _opened(given: Scorable) -> Opened:
             f"Cannot score a {type(given).__name__}; give a model, a table of forecasts or a path."
         )
     file = File(Path(given).expanduser())
-    return file if file.ending in TABLE_ENDINGS else load(given)
+    return file if file.ending in TABLE_ENDINGS else load_fitted(given)
 
 
 def _model_source(name: str, model: Forecaster, data: Network, aligned: Network) -> ModelForecasts:

@@ -23,8 +23,9 @@ from roadcast.files import replacing
 from roadcast.forecasting.fit import fit_with
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.intervals import DEFAULT_LEVEL
-from roadcast.forecasting.model_file import load
 from roadcast.forecasting.options import FitOptions
+from roadcast.forecasting.predict import forward_pass_of
+from roadcast.forecasting.pretrained import load_fitted
 from roadcast.models.base import Track
 from roadcast.models.registry import configure, model_type
 from roadcast.progress import logger
@@ -32,7 +33,6 @@ from roadcast.scoring.means import Mean
 from roadcast.scoring.metrics import Errors
 from roadcast.training.devices import choose_device
 from roadcast.training.loop import Run
-from roadcast.windows.gather import Windows
 
 LATENCY_BATCH = 32
 UNFITTED = ("last_week",)
@@ -114,7 +114,7 @@ class Result:
 
     @cached_property
     def forecaster(self) -> Forecaster:
-        return load(self.model_file, str(choose_device(self.trial.device)))
+        return load_fitted(self.model_file, str(choose_device(self.trial.device)))
 
     def to_dict(self) -> dict[str, Any]:
         trial = self.trial
@@ -205,7 +205,7 @@ def _costs(forecaster: Forecaster, protocol: Protocol) -> dict[str, Any]:
         "fit_seconds": forecaster.record.seconds,
         "training_seconds": log.seconds,
         "cut_short": log.cut_short,
-        "validation_mae": forecaster.record.validation["model"]["mae"],
+        "validation_mae": forecaster.record.validation.get("model", {}).get("mae", np.nan),
         "parameters": forecaster.parameters,
         "latency_ms": _latency(forecaster, protocol),
         "peak_gib": torch.cuda.max_memory_allocated(device) / 2**30 if on_gpu else np.nan,
@@ -216,15 +216,13 @@ def _costs(forecaster: Forecaster, protocol: Protocol) -> dict[str, Any]:
 @torch.inference_mode()
 def _latency(forecaster: Forecaster, protocol: Protocol) -> float:
     """The median milliseconds of a forward pass over 32 windows, within about a second."""
-    model, setup, issues = forecaster.model, forecaster.model.setup, protocol.split.test
-    issues = range(issues.start, issues[-1] + 1)[:LATENCY_BATCH]
-    history, _ = forecaster.memory.history(protocol.network, issues, setup.track == "open")
-    inputs = model.inputs(model.config, setup.track)
-    windows = Windows(history, inputs, setup.horizon, setup.scale, forecaster.device)
-    batch = windows.batch(torch.tensor(issues, device=forecaster.device))
+    test = protocol.split.test
+    forward_pass = forward_pass_of(
+        forecaster, protocol.network, range(test.start, test[-1] + 1)[:LATENCY_BATCH]
+    )
     seconds: list[float] = []
     while len(seconds) < 3 or (len(seconds) < 31 and sum(seconds) < 1):
         began = time.perf_counter()
-        model(batch).forecast[0, 0, 0].item()  # reading a value waits for the device
+        forward_pass().forecast[0, 0, 0].item()  # reading a value waits for the device
         seconds.append(time.perf_counter() - began)
     return 1000 * float(np.median(seconds[1:]))

@@ -54,7 +54,6 @@ class ForecastBlock:
             truth=self.truth[:, :steps],
             parts={name: values[:, :steps] for name, values in self.parts.items()},
             reach=self.reach[:, :, :steps],
-            calibration=Calibration(self.calibration.quantiles[:, :steps]),
         )
 
     def beside_baselines(self) -> dict[str, Floats]:
@@ -94,6 +93,10 @@ class ForecastBlock:
             "basis": labels(pd.Index(BASES), self.basis[:, None]),
             "health": labels(pd.Index(FAULTS), self.health[:, None]),
         }
-        if parts:
-            table |= {name: column(values) for name, values in self.parts.items()}
+        for name, values in self.parts.items() if parts else ():
+            # A part of only the first steps is blank after them, and one of a single step is not.
+            later = horizon - values.shape[1] if values.shape[1] > 1 else 0
+            table[name] = column(
+                np.pad(values, [(0, 0), (0, later), (0, 0)], constant_values=np.nan)
+            )
         return pd.DataFrame(table, copy=False)

@@ -1,62 +1,46 @@
-"""A trained model, with all that a forecast needs."""
+"""A fitted model, and what users do with one."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
+import numpy as np
 import pandas as pd
-import torch
 
 from roadcast.errors import RoadcastError
+from roadcast.forecasting import model_file
 from roadcast.forecasting.alignment import Time, issue_slots, on_clock_of, with_ids_of
 from roadcast.forecasting.block import ForecastBlock
-from roadcast.forecasting.intervals import DEFAULT_LEVEL, Calibration, check_level
+from roadcast.forecasting.evidence import Evidence
+from roadcast.forecasting.intervals import DEFAULT_LEVEL, check_level
 from roadcast.forecasting.memory import CELLS_AT_ONCE, Memory
 from roadcast.forecasting.predict import Predictor
+from roadcast.forecasting.state import ModelState
 from roadcast.forecasting.units import check_unit
-from roadcast.models.base import Model
-from roadcast.network import Network
+from roadcast.network import Floats, Network
+from roadcast.network.clock import HOUR
 from roadcast.network.spans import Span, steps_in
 from roadcast.progress import logger
 from roadcast.sources import Data, as_network
-from roadcast.training.log import TrainingLog
 from roadcast.windows.corruptions import Corruption
 
 LONGEST_GAP_DAYS = 3660
 
 
-@dataclass(frozen=True)
-class FitRecord:
-    """How a model came to be."""
+class Forecaster(ModelState):
+    """What `fit` returns and `load` reads. Using one never changes it.
 
-    seed: int
-    start: int  # the first slot of the data that it was fitted on
-    stop: int  # the slot after the last
-    unread: list[int]  # the positions of sensors that had no reading to train on
-    seconds: float = 0.0
-    log: TrainingLog = field(default_factory=TrainingLog)
-    validation: dict[str, dict[str, Any]] = field(default_factory=dict)  # scores, by forecaster
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Forecaster:
-    """What `fit` returns and `load` reads. Using one never changes it."""
-
-    name: str
-    model: Model[Any]
-    memory: Memory
-    calibration: Calibration
-    record: FitRecord
-    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    Attributes:
+        name: The model's name, with any named settings.
+        horizon: The most steps that it forecasts.
+        record: How it was fitted, with its scores on the held-back tail in `record.validation`.
+    """
 
     def __repr__(self) -> str:
         return f"Forecaster({self.name}, {self.horizon} steps ahead, after {self.network})"
-
-    @property
-    def horizon(self) -> int:
-        return self.model.setup.horizon
 
     @property
     def network(self) -> Network:
@@ -65,7 +49,15 @@ class Forecaster:
 
     @property
     def parameters(self) -> int:
-        return sum(parameter.numel() for parameter in self.model.parameters())
+        """How many weights its forecasts may use."""
+        shared = () if self.anchor is None else vars(self.anchor.networks).values()
+        modules = [self.model, *filter(None, shared)]
+        return sum(weights.numel() for module in modules for weights in module.parameters())
+
+    @property
+    def mean_day(self) -> Floats:
+        """(slot of day, sensor): the mean of all the days seen; NaN where there was no reading."""
+        return self.memory.climatology.mean_day()
 
     def forecast(
         self,
@@ -79,11 +71,17 @@ class Forecaster:
         level: float = DEFAULT_LEVEL,
         parts: bool = False,
     ) -> pd.DataFrame:
-        """The long table of forecasts from the latest slot of `network`.
+        """The long table of forecasts from the latest readings.
 
-        `at` issues them from another time, and `since` from every slot from then on (up to
-        `at`). `level` is the interval's coverage in percent. `parts` adds a model's workings.
-        `max_age` refuses readings that are older than that, such as "30min".
+        Args:
+            network: The readings since the model's own data: a network, a path or a table.
+            at: Issue it from this time, or from "now".
+            since: Issue one from every slot from this time on, up to `at`.
+            every: Space those issue times this far apart, such as "1d".
+            horizon: Steps or a length of time, up to the model's own, which is the default.
+            max_age: Refuse readings that are older than this, such as "30min".
+            level: The interval's coverage, in percent.
+            parts: Add the model's own workings.
         """
         check_level(level)
         network = self.aligned(as_network(network, self.network))
@@ -91,9 +89,39 @@ class Forecaster:
         blocks = self.forecast_blocks(network, issues, horizon=horizon)
         return pd.concat([each.to_frame(level, parts) for each in blocks], ignore_index=True)
 
+    def advanced(self, network: Network | Data) -> Self:
+        """The same weights, with the anchors brought up to the end of some later readings.
+
+        Its forecasts from then on equal this forecaster's, and need only the readings after those.
+
+        Args:
+            network: The later readings: a network, a path or a table.
+        """
+        network = self.aligned(as_network(network, self.network))
+        memory = self._memory_for(network, network.stop)
+        if network.stop < memory.tail.stop:
+            return self
+        return replace(self, memory=memory.advanced(network, network.stop - 1))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model as one file.
+
+        Args:
+            path: Only a model file is ever replaced, and only by a whole new one.
+        """
+        model_file.write(self, Path(path))
+
+    def for_data(self, network: Network, horizon: Span | None = None) -> Self:
+        """Itself, whatever the `network` and `horizon`: only `pretrained` needs them."""
+        return self
+
     def aligned(self, network: Network) -> Network:
-        """`network` on the model's clock, and with its spelling of the ids."""
-        return with_ids_of(self.network, on_clock_of(self.network, network))
+        """`network` on the model's clock, in its unit, and with its spelling of the ids."""
+        ours = self.network
+        network = with_ids_of(ours, on_clock_of(ours, network))
+        if (factor := network.measure.factor_to(ours.measure, ours.clock.step)) == 1:
+            return network
+        return replace(network, readings=network.readings * factor, measure=ours.measure)
 
     def issues(
         self,
@@ -103,14 +131,17 @@ class Forecaster:
         every: Span = 1,
         max_age: Span | None = None,
     ) -> range:
-        """The slots that `forecast` issues from, if the readings suit the model."""
+        """The slots that `forecast` issues from, if the readings suit the model.
+
+        `network`, `at`, `since`, `every` and `max_age` are as there.
+        """
         network = self.aligned(network)
         issues = issue_slots(network, at, since, every, max_age)
         check_unit(self.network, network, issues)
         return issues
 
     def steps(self, horizon: Span | None) -> int:
-        """A horizon of up to the model's own, which is the default, as a number of steps."""
+        """A `horizon` of up to the model's own, which is the default, as a number of steps."""
         if horizon is None:
             return self.horizon
         steps = steps_in(horizon, self.network.clock.step, "horizon")
@@ -128,49 +159,38 @@ class Forecaster:
         corrupt: Corruption | None = None,
         horizon: Span | None = None,
     ) -> Iterator[ForecastBlock]:
-        """Forecasts from these slots, a few at a time, so any backtest fits in memory."""
-        steps = self.steps(horizon)
-        network, memory = self._prepared(network, issues[-1])
-        new = [*self.record.unread, *range(self.model.setup.sensors, len(memory.last_seen))]
-        predictor = Predictor(self.model, self.calibration, self.device, new, corrupt)
-        fitted = len(range(issues.start, min(memory.tail.stop - 1, issues.stop), issues.step))
-        runs = [(memory, issues[fitted:])]
-        if fitted:
-            runs.insert(0, (memory.rewound(min(network.start, issues.start)), issues[:fitted]))
-        span = max(CELLS_AT_ONCE // len(memory.last_seen), memory.lookback)
-        size = max(span // issues.step, 1)
-        for memory, run in runs:
-            for first in range(0, len(run), size):
-                memory = memory.settled(network, run[first])
-                for block in predictor.forecast_blocks(memory, network, run[first : first + size]):
-                    yield block.first_steps(steps)
+        """Forecasts as arrays, a few issue times at once, so that any backtest fits in memory.
 
-    def advanced(self, network: Network) -> Self:
-        """The same weights, with the anchors brought up to the end of `network`.
-
-        Its forecasts from then on equal this forecaster's, and need only the later readings.
+        Args:
+            network: The readings.
+            issues: The slots to forecast from.
+            corrupt: Damage to do to each window's readings first.
+            horizon: Up to the model's own, which is the default.
         """
-        network, memory = self._prepared(network, network.stop)
-        if network.stop < memory.tail.stop:
-            return self
-        return replace(self, memory=memory.advanced(network, network.stop - 1))
+        steps, setup, network = self.steps(horizon), self.model.setup, self.aligned(network)
+        latest = self._memory_for(network, issues[-1])
+        predictor = Predictor(replace(self, memory=latest), steps, corrupt)
+        in_sample = len(range(issues.start, min(latest.tail.stop - 1, issues.stop), issues.step))
+        runs = [(latest, issues[in_sample:])]
+        if in_sample:
+            runs.insert(0, (latest.rewound(min(network.start, issues.start)), issues[:in_sample]))
+        for memory, run in runs:
+            for part in _parts(memory, run):
+                memory = memory.settled(network, part[0])
+                evidence = Evidence.of(memory, network, part, setup.track, setup.horizon, steps)
+                yield from predictor.blocks(evidence, part)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        from roadcast.forecasting.model_file import save  # which builds a Forecaster to load one
-
-        save(self, Path(path))
-
-    def _prepared(self, network: Network, last_slot: int) -> tuple[Network, Memory]:
-        """The network on the model's clock, and the memory widened to any new sensors."""
+    def _memory_for(self, network: Network, last_slot: int) -> Memory:
+        """The memory, widened to any new sensors in an aligned network."""
         memory, known = self.memory, self.network.sensors
-        network = self.aligned(network)
-        if last_slot - memory.tail.stop > LONGEST_GAP_DAYS * network.clock.slots_per_day:
+        seen_until = memory.tail.stop if len(memory.tail) else network.stop
+        if last_slot - seen_until > LONGEST_GAP_DAYS * network.clock.slots_per_day:
             raise RoadcastError(
                 f"{network.clock.time(last_slot):%Y-%m-%d} is over ten years after the model's "
                 "data; check the dates, or fit again."
             )
         if network.sensors.index.equals(known.index):
-            return network, memory
+            return memory
         new = network.sensors[known.index.get_indexer(network.sensors.index) < 0]
         if len(new) == len(network.sensors):
             logger.warning(
@@ -179,4 +199,17 @@ class Forecaster:
                 new.index[0],
                 known.index[0],
             )
-        return network, memory.for_sensors(pd.concat([known, new])) if len(new) else memory
+        return memory.for_sensors(pd.concat([known, new])) if len(new) else memory
+
+
+def _parts(memory: Memory, issues: range) -> list[range]:
+    """The issues in runs that can share one replay of the memory."""
+    span = max(CELLS_AT_ONCE // len(memory.last_seen), memory.lookback)
+    cuts = {*range(0, len(issues), max(span // issues.step, 1)), len(issues)}
+    clock = memory.tail.clock
+    if issues and memory.diary is not None and clock.step < HOUR:
+        # The shape within each hour comes from the settled totals, which move on once a day.
+        first_read = range(issues.start + 1 - memory.lookback, issues.stop + 1 - memory.lookback)
+        days = clock.calendar(first_read).day[:: issues.step]
+        cuts |= set((np.flatnonzero(np.diff(days)) + 1).tolist())
+    return [issues[first:stop] for first, stop in pairwise(sorted(cuts))]

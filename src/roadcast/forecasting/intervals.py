@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from roadcast.errors import RoadcastError
 from roadcast.network import Floats
+from roadcast.network.clock import Integers
 
 DEFAULT_LEVEL = 80.0
 PROBABILITIES = np.linspace(0.005, 0.995, 199)
@@ -43,7 +44,7 @@ def scores(forecast: Floats, reach: Floats, truth: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Calibration:
-    quantiles: Floats  # (group, step, probability)
+    quantiles: Floats  # (group, step, probability); the last step stands for any later ones too
 
     @classmethod
     def assumed(cls, horizon: int) -> Self:
@@ -76,7 +77,7 @@ class Calibration:
             place = np.interp(probability, PROBABILITIES, np.arange(len(PROBABILITIES)))
             below, above = self.quantiles[..., int(place)], self.quantiles[..., int(np.ceil(place))]
             table: Floats = below + np.float32(place % 1) * (above - below)
-            return table[group].transpose(0, 2, 1)
+            return table[:, self._rows(forecast)][group].transpose(0, 2, 1)
 
         tail = (1 - level / 100) / 2
         lower = forecast + stretch(tail).clip(max=0) * reach[0]
@@ -87,7 +88,14 @@ class Calibration:
     ) -> Floats:
         score = scores(forecast, reach, threshold)
         for code in np.unique(group):
-            for step, quantiles in enumerate(self.quantiles[code]):
+            for step, quantiles in enumerate(self.quantiles[code, self._rows(forecast)]):
                 cells = score[:, step]
                 cells[group == code] = np.interp(cells[group == code], quantiles, PROBABILITIES)
         return score
+
+    def then(self, later: "Calibration") -> Self:
+        """These steps, and after them, the last step of `later`."""
+        return type(self)(np.concatenate([self.quantiles, later.quantiles[:, -1:]], axis=1))
+
+    def _rows(self, forecast: Floats) -> Integers:
+        return np.arange(forecast.shape[1]).clip(max=self.quantiles.shape[1] - 1)

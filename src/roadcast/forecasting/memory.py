@@ -1,5 +1,6 @@
 """What a forecaster remembers of the readings that it has seen."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -7,35 +8,45 @@ import numpy as np
 import pandas as pd
 
 from roadcast.anchors.climatology import Climatology
+from roadcast.anchors.diary import Diary
 from roadcast.anchors.persistence import carry_forward
+from roadcast.forecasting.recalibration import CHECKED_DAYS
 from roadcast.health import Faults, Screen, Screening, trusted
+from roadcast.models.days.almanac import DAYS_READ
 from roadcast.network import Floats, Network
-from roadcast.windows.gather import History, Inputs
+from roadcast.network.graph import reordered
+from roadcast.windows.gather import Inputs
 
 CELLS_AT_ONCE = 8_000_000
+DIARY_DAYS = DAYS_READ + CHECKED_DAYS
 
 
 @dataclass(frozen=True)
 class Memory:
-    """Older days as running totals, and the last few as they were read.
+    """Older days as running totals and hourly means, and the last few as they were read.
 
     The totals stand at the midnight where `tail` starts, far enough back that a forecast can
     replay everything after it. So a forecast is the same whether it is made live, in a
     backtest, or from a model that has been moved forward in between.
+
+    Every network given to it must already have the tail's clock and unit.
     """
 
     tail: Network  # unscreened; it also holds the model's clock, unit, sensors and graph
     climatology: Climatology
     screen: Screen
     last_seen: Floats  # (sensor,)
+    diary: Diary | None  # kept only for a day network
     screening: Screening
     learning: bool  # whether finished days join the climatology
-    lookback: int
-    horizon: int
+    lookback: int  # the slots that a window reads
+    lag: int  # how many days old a day must be before it joins a forecast's climatology
 
     @classmethod
-    def blank(cls, network: Network, inputs: Inputs, horizon: int, screening: Screening) -> Self:
-        """A memory from just before the network's first reading."""
+    def blank(
+        cls, network: Network, inputs: Inputs, steps: int, screening: Screening, diary: bool = False
+    ) -> Self:
+        """A memory from just before the network's first reading, for a model of so many steps."""
         clock, sensors = network.clock, len(network.sensors)
         climatology = Climatology.empty(clock, inputs.levels, inputs.main, sensors)
         memory = cls(
@@ -43,15 +54,16 @@ class Memory:
             climatology,
             Screen.fresh(clock, network.measure, sensors),
             np.full(sensors, np.nan, np.float32),
+            Diary.empty(clock.day(network.start), sensors) if diary else None,
             screening,
             learning=True,
             lookback=inputs.lookback,
-            horizon=horizon,
+            lag=climatology.lag(steps),
         )
         return memory._restarted(network.start)
 
     def rewound(self, start: int) -> Self:
-        """For forecasts inside the fitted period: the fitted climatology, and nothing else."""
+        """For forecasts inside the fitted period: the fitted climatology and diary, and no more."""
         screen = Screen.fresh(self.tail.clock, self.tail.measure, len(self.last_seen))
         unseen = np.full_like(self.last_seen, np.nan)
         return replace(self, screen=screen, last_seen=unseen, learning=False)._restarted(start)
@@ -66,14 +78,16 @@ class Memory:
             return taken
 
         readings = take(self.tail.readings, 1, np.nan)
+        graph = None if self.tail.graph is None else reordered(self.tail.graph, columns)
         sums = tuple(take(table, -1, 0) for table in self.climatology.sums)
         habits, runs = take(self.screen.habits, 1, 0), take(self.screen.runs, 0, 0)
         return replace(
             self,
-            tail=replace(self.tail, readings=readings, sensors=sensors),
+            tail=replace(self.tail, readings=readings, sensors=sensors, graph=graph),
             climatology=replace(self.climatology, sums=sums),
             screen=replace(self.screen, habits=habits, runs=runs),
             last_seen=take(self.last_seen, 0, np.nan),
+            diary=self.diary and replace(self.diary, means=take(self.diary.means, 0, np.nan)),
         )
 
     def advanced(self, network: Network, issue: int) -> Self:
@@ -82,8 +96,13 @@ class Memory:
         rows = self._rows(network, range(memory.tail.start, issue + 1))
         return replace(memory, tail=replace(memory.tail, readings=rows))
 
-    def settled(self, network: Network, issue: int) -> Self:
-        """With the days that no forecast from slot `issue` on will replay moved into the totals."""
+    def settled(
+        self, network: Network, issue: int, observer: Callable[[Floats], None] | None = None
+    ) -> Self:
+        """With the days that no forecast from slot `issue` on will replay moved into the totals.
+
+        The `observer` is given their trusted readings, a few days at a time.
+        """
         clock, start = self.tail.clock, self.tail.start
         stop = max(self._replay_start(issue), start)
         memory = self
@@ -96,47 +115,28 @@ class Memory:
             readings, _ = self._screened(network, range(start, end), memory.screen)
             if self.learning:
                 memory.climatology.absorb(readings, start)
+            if observer is not None:
+                observer(readings)
             last_seen = carry_forward(readings, memory.last_seen)[-1].copy()
-            memory, start = replace(memory, last_seen=last_seen), end
+            diary = memory.diary_with(readings, start)
+            diary = diary and diary.since(clock.day(end) - DIARY_DAYS)
+            memory, start = replace(memory, last_seen=last_seen, diary=diary), end
         return replace(memory, tail=replace(self.tail.between(stop, self.tail.stop), start=stop))
 
-    def history(self, network: Network, issues: range, open_track: bool) -> tuple[History, Faults]:
-        """All that forecasts from these slots read, and their truth, with the anchors current."""
-        slots = range(issues[0] + 1 - self.lookback, issues[-1] + self.horizon + 1)
-        start, skipped = self.tail.start, slots.start - self.tail.start
-        readings, faults = self._screened(network, range(start, slots.stop), self.screen.copy())
-        if self.learning:
-            usual = self.climatology.copy().follow(readings, start, slots, self._lag)
-        else:
-            usual = self.climatology.lookup(slots)
-        last_seen = carry_forward(readings, self.last_seen)[skipped:] if open_track else None
-        calendar = self.tail.clock.calendar(slots)
-        history = History(slots.start, readings[skipped:], last_seen, usual, calendar)
-        return history, faults[skipped:]
+    def replayed(self, network: Network, stop: int) -> tuple[Floats, Faults]:
+        """The trusted readings from the tail's start up to slot `stop`, and their faults."""
+        return self._screened(network, range(self.tail.start, stop), self.screen.copy())
 
-    def training_history(
-        self, network: Network, stop: int, open_track: bool, leave_out: bool
-    ) -> tuple[History, Climatology]:
-        """The history up to `stop` under the climatology of all of it, and that climatology."""
-        slots = range(self.tail.start, stop)
-        readings, _ = self._screened(network, slots, self.screen.copy())
-        climatology = self.climatology.copy()
-        climatology.absorb(readings, slots.start)
-        if leave_out:
-            usual = climatology.left_out(readings, slots.start, self._lag)
-        else:
-            usual = climatology.lookup(slots)
-        last_seen = carry_forward(readings, self.last_seen) if open_track else None
-        calendar = self.tail.clock.calendar(slots)
-        return History(slots.start, readings, last_seen, usual, calendar), climatology
-
-    @property
-    def _lag(self) -> int:
-        return self.climatology.lag(self.horizon)
+    def diary_with(self, readings: Floats, start: int) -> Diary | None:
+        """The diary, continued by trusted readings that begin at the midnight `start`."""
+        if self.diary is None:
+            return None
+        return self.diary.followed_by(Diary.of(readings, start, self.tail.clock), DIARY_DAYS)
 
     def _replay_start(self, issue: int) -> int:
         clock = self.tail.clock
-        return clock.first_slot(clock.day(issue + 1 - self.lookback) + 1 - self._lag)
+        first_day_read = clock.day(issue + 1 - self.lookback)
+        return clock.first_slot(first_day_read + 1 - self.lag)
 
     def _restarted(self, first_issue: int) -> Self:
         empty = self.tail.readings[:0].copy()
@@ -149,7 +149,7 @@ class Memory:
         return trusted(readings, faults, self.screening, self.tail.measure), faults
 
     def _rows(self, network: Network, slots: range) -> Floats:
-        """`network`'s readings in the model's unit, and the tail's in slots it does not restate."""
+        """`network`'s readings, and the tail's in slots that it does not restate."""
         rows = np.full((len(slots), len(self.last_seen)), np.nan, np.float32)
         given = network.between(slots.start, slots.stop)
         into = rows[given.start - slots.start :][: len(given)]
@@ -157,8 +157,6 @@ class Memory:
             into[:] = given.readings
         else:
             into[:, self.tail.sensors.index.get_indexer(given.sensors.index)] = given.readings
-        if (factor := network.measure.factor_to(self.tail.measure, network.clock.step)) != 1:
-            into *= factor
         remembered = self.tail.between(slots.start, slots.stop)
         into = rows[remembered.start - slots.start :][: len(remembered)]
         restated = (~np.isnan(into + remembered.readings)).any(axis=1, keepdims=True)

@@ -1,145 +1,156 @@
-"""The model file: arrays in safetensors, described by JSON in its header. Loading runs no code."""
+"""The model file: a model's whole state as an archive, in the current format."""
 
 import json
-import zlib
-from dataclasses import asdict
-from os import PathLike
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
 from scipy.sparse import csr_array
 
 from roadcast.anchors.climatology import Climatology
+from roadcast.anchors.diary import Diary
+from roadcast.anchors.levels import Level
 from roadcast.errors import RoadcastError
-from roadcast.files import check_model_path, replacing
-from roadcast.forecasting.forecaster import FitRecord, Forecaster
+from roadcast.files import check_model_path
+from roadcast.forecasting.anchor import Anchor, Networks
+from roadcast.forecasting.archive import Archive, Arrays, load_weights, weights_of
 from roadcast.forecasting.intervals import Calibration
 from roadcast.forecasting.memory import Memory
+from roadcast.forecasting.migration import from_format_1
+from roadcast.forecasting.state import FitRecord, ModelState
 from roadcast.health import Screen
-from roadcast.models.base import Setup
+from roadcast.models.base import Model, Setup, sensor_axes_in
 from roadcast.models.registry import model_type
 from roadcast.network import Clock, Measure, Network, ReadChoices
-from roadcast.training.devices import choose_device
+from roadcast.network.graph import reordered
 from roadcast.training.log import TrainingLog
-from roadcast.windows.gather import Scale
+from roadcast.windows.gather import Inputs, Scale
 
-FORMAT = 1
+FORMAT = 2
+SHARES = ("fitted_share", "day_share", "unfitted_day_share")
 
-Arrays = dict[str, NDArray[Any]]
 
-
-def save(forecaster: Forecaster, path: Path) -> None:
+def write(state: ModelState, path: Path) -> None:
     check_model_path(path)
-    model, memory, network = forecaster.model, forecaster.memory, forecaster.network
+    model, memory, anchor, tail = state.model, state.memory, state.anchor, state.memory.tail
+    per_sensor = sensor_axes_in(model)
     arrays: Arrays = {
-        "tail": network.readings,
+        "tail": tail.readings,
         "last_seen": memory.last_seen,
         "habits": memory.screen.habits,
         "runs": memory.screen.runs,
-        "calibration": forecaster.calibration.quantiles,
-        **{f"climatology.{i}": table for i, table in enumerate(memory.climatology.sums)},
-        **{f"model.{name}": value.cpu().numpy() for name, value in model.state_dict().items()},
+        "calibration": state.calibration.quantiles,
+        **{f"climatology.{index}": table for index, table in enumerate(memory.climatology.sums)},
+        **{
+            f"{'own' if name in per_sensor else 'shared'}.model.{name}": values
+            for name, values in weights_of(model).items()
+        },
     }
     if (graph := model.setup.graph) is not None:
-        arrays |= {"graph.weights": graph.data, "graph.to": graph.indices}
-        arrays["graph.rows"] = graph.indptr
-    arrays = {name: np.require(values, requirements="C") for name, values in arrays.items()}
-    description = json.dumps(
-        {
-            "name": forecaster.name,
-            "config": asdict(model.config),
-            "trained_sensors": model.setup.sensors,
-            "horizon": forecaster.horizon,
-            "scale": asdict(model.setup.scale),
-            "track": model.setup.track,
-            "screening": memory.screening,
-            "learning": memory.learning,
-            "clock": asdict(network.clock),
-            "measure": asdict(network.measure),
-            "read_with": network.read_with.to_dict(),
-            "tail_start": network.start,
-            "ids": network.ids,
-            "sensors": json.loads(network.sensors.to_json(orient="split", double_precision=15)),
-            "record": asdict(forecaster.record),
+        arrays |= {
+            "graph.weights": graph.data,
+            "graph.to": graph.indices,
+            "graph.rows": graph.indptr,
         }
-    )
-    checksum = _checksum(description, arrays)
-    with replacing(path) as scratch:
-        mode = _created(scratch)
-        save_file(arrays, scratch, {"roadcast": str(FORMAT), "model": description, "crc": checksum})
-        scratch.chmod(mode)
+    if memory.diary is not None:
+        arrays["diary"] = memory.diary.means
+    if anchor is not None:
+        arrays |= anchor.networks.arrays() | {
+            f"own.{name}": getattr(anchor, name) for name in SHARES
+        }
+    description = {
+        "name": state.name,
+        "horizon": state.horizon,
+        "config": asdict(model.config),
+        "trained_sensors": model.setup.sensors,
+        "steps": model.setup.horizon,
+        "scale": asdict(model.setup.scale),
+        "track": model.setup.track,
+        "inputs": asdict(model.setup.inputs),
+        "anchor": anchor and anchor.networks.describe(),
+        "screening": memory.screening,
+        "learning": memory.learning,
+        "lookback": memory.lookback,
+        "lag": memory.lag,
+        "diary_start": memory.diary and memory.diary.first_day,
+        "clock": asdict(tail.clock),
+        "measure": asdict(tail.measure),
+        "read_with": tail.read_with.to_dict(),
+        "tail_start": tail.start,
+        "ids": tail.ids,
+        "sensors": json.loads(tail.sensors.to_json(orient="split", double_precision=15)),
+        "record": asdict(state.record),
+    }
+    Archive(FORMAT, description, arrays).write(path)
 
 
-def load(path: str | PathLike[str], device: str = "cpu") -> Forecaster:
-    """Read a model file that `Forecaster.save` or `roadcast fit` wrote."""
-    if not Path(path).is_file():
-        raise RoadcastError(f"There is no model file at {path}; make one with `roadcast fit`.")
-    damaged = RoadcastError(f"{path} is damaged or is not a model file; restore it or fit again.")
-    try:
-        with safe_open(path, "np") as file:
-            header = file.metadata() or {}
-            version = int(header["roadcast"])
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (SafetensorError, KeyError, ValueError, TypeError):
-        raise damaged from None
-    if version > FORMAT:
+def read(path: Path, device: torch.device) -> ModelState:
+    if not path.is_file():
         raise RoadcastError(
-            f"{path} has format {version}, newer than this roadcast's {FORMAT}; upgrade roadcast."
+            f"There is no model file at {path}; make one with `roadcast fit`, or name pretrained."
         )
-    if header.get("crc") != _checksum(header.get("model", ""), arrays):
-        raise damaged
-    return _assemble(json.loads(header["model"]), arrays, choose_device(device))
+    archive = Archive.read(path, newest=FORMAT)
+    _, saved, arrays = from_format_1(archive) if archive.version == 1 else archive
+    model, anchor = _model(saved, arrays).to(device), None
+    if saved["anchor"] is not None:
+        networks = Networks.restored(saved["anchor"], arrays)
+        anchor = Anchor(networks, *(arrays[f"own.{name}"] for name in SHARES))
+    record = FitRecord(**saved["record"] | {"log": TrainingLog.from_dict(saved["record"]["log"])})
+    memory, calibration = _memory(saved, arrays, model.setup), Calibration(arrays["calibration"])
+    return ModelState(
+        saved["name"], saved["horizon"], model, anchor, memory, calibration, record, device
+    )
 
 
-def _assemble(saved: dict[str, Any], arrays: Arrays, device: torch.device) -> Forecaster:
-    clock, measure = Clock(**saved["clock"]), Measure(**saved["measure"])
-    trained, horizon, graph = saved["trained_sensors"], saved["horizon"], None
+def _model(saved: dict[str, Any], arrays: Arrays) -> Model[Any]:
+    kind, sensors, graph = model_type(saved["name"]), saved["trained_sensors"], None
     if "graph.weights" in arrays:
         links = arrays["graph.weights"], arrays["graph.to"], arrays["graph.rows"]
-        graph = csr_array(links, shape=(trained, trained))
-    kind = model_type(saved["name"])
-    config = kind.config_type(**saved["config"])
-    scale = Scale(**saved["scale"])
-    setup = Setup(trained, horizon, clock.slots_per_day, graph, scale, saved["track"])
+        graph = csr_array(links, shape=(sensors, sensors))
+    levels = tuple(Level(**level) for level in saved["inputs"]["levels"])
+    edges = tuple(saved["inputs"]["drift_edges"])
+    inputs = Inputs(**saved["inputs"] | {"levels": levels, "drift_edges": edges})
+    scale, per_day = Scale(**saved["scale"]), Clock(**saved["clock"]).slots_per_day
+    setup = Setup(sensors, saved["steps"], per_day, graph, scale, saved["track"], inputs)
+    weights = {name.partition(".")[2]: values for name, values in arrays.items()}
+    changed = RoadcastError(
+        f"The model {saved['name']!r} has other options or weights than when this file was saved; "
+        "use the version of it that was fitted, or fit again."
+    )
+    # An option that the file lacks must not take today's default, which training never saw.
+    if saved["config"].keys() != {option.name for option in fields(kind.config_type)}:
+        raise changed
     with torch.random.fork_rng([]):
-        model = kind(config, setup)
-    model.load_state_dict({n: torch.tensor(arrays[f"model.{n}"]) for n in model.state_dict()})
+        model = kind(kind.config_type(**saved["config"]), setup)
+    try:
+        load_weights(model, weights, "model.")
+    except (KeyError, RuntimeError):
+        raise changed from None
+    return model
 
-    inputs, table = kind.inputs(config, setup.track), saved["sensors"]
+
+def _memory(saved: dict[str, Any], arrays: Arrays, setup: Setup) -> Memory:
+    clock, measure, table = Clock(**saved["clock"]), Measure(**saved["measure"]), saved["sensors"]
     sensors = pd.DataFrame(table["data"], pd.Index(saved["ids"], name="sensor"), table["columns"])
-    sums = tuple(arrays[f"climatology.{index}"] for index in range(len(inputs.levels)))
-    start, read_with = saved["tail_start"], ReadChoices.from_dict(saved["read_with"])
-    memory = Memory(
-        Network(arrays["tail"], start, clock, sensors, measure, graph, read_with=read_with),
-        Climatology(clock, inputs.levels, inputs.main, sums),
-        Screen.from_format_1(clock, measure, arrays["habits"], arrays["runs"]),
+    # Sensors added since training come last, and have no links.
+    trained = np.where(np.arange(len(sensors)) < setup.sensors, np.arange(len(sensors)), -1)
+    graph = None if setup.graph is None else reordered(setup.graph, trained)
+    read_with = ReadChoices.from_dict(saved["read_with"])
+    levels = setup.inputs.levels
+    sums = tuple(arrays[f"climatology.{index}"] for index in range(len(levels)))
+    return Memory(
+        Network(
+            arrays["tail"], saved["tail_start"], clock, sensors, measure, graph, read_with=read_with
+        ),
+        Climatology(clock, levels, setup.inputs.main, sums),
+        Screen(clock, measure, arrays["habits"], arrays["runs"]),
         arrays["last_seen"],
+        Diary(saved["diary_start"], arrays["diary"]) if "diary" in arrays else None,
         saved["screening"],
         saved["learning"],
-        inputs.lookback,
-        horizon,
+        saved["lookback"],
+        saved["lag"],
     )
-    record = FitRecord(**saved["record"] | {"log": TrainingLog.from_dict(saved["record"]["log"])})
-    model.requires_grad_(False).eval().to(device)
-    calibration = Calibration(arrays["calibration"])
-    return Forecaster(saved["name"], model, memory, calibration, record, device)
-
-
-def _checksum(description: str, arrays: Arrays) -> str:
-    checksum = zlib.crc32(description.encode())
-    for name in sorted(arrays):
-        layout = f"{name} {arrays[name].dtype} {arrays[name].shape}".encode()
-        checksum = zlib.crc32(arrays[name].reshape(-1).data, zlib.crc32(layout, checksum))
-    return f"{checksum:08x}"
-
-
-def _created(path: Path) -> int:
-    """Create a file and return its permissions: safetensors would make it private to its owner."""
-    path.touch()
-    return path.stat().st_mode

@@ -2,24 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from roadcast.errors import RoadcastError
 from roadcast.health import Screening
-from roadcast.models.base import Track
-from roadcast.network import Network, describe_span
+from roadcast.models.anchornet.portable import STEPS
+from roadcast.models.base import Model, Track
+from roadcast.models.registry import configure, model_type
+from roadcast.network import describe_span
+from roadcast.network.clock import DAY
 from roadcast.network.spans import Span, steps_in
 from roadcast.training.loop import Run
-from roadcast.windows.batch import WINDOW_STEPS
 
 DEFAULT_HORIZON = 12  # steps
-LONGEST_HORIZON = 288
-VALIDATION_SHARE = 0.1
-MOST_VALIDATION_CELLS = 10_000_000
-MOST_TRAINING_CELLS = 60_000_000
-"""Windows are drawn from this many of the latest readings. Earlier ones still shape the anchors."""
+LONGEST_DAYS = 14
+LONGEST_STEPS = 288  # allowed even where they are more than those days
 
 
 @dataclass(frozen=True)
@@ -34,25 +33,35 @@ class FitOptions:
     run: Run = field(default_factory=Run)
     checkpoint: Path | None = None
     resume: bool = False
+    inherited: Mapping[str, object] = field(default_factory=dict)  # config, before the settings
+
+    @property
+    def kind(self) -> type[Model[Any]]:
+        return model_type(self.model)
+
+    @cached_property
+    def config(self) -> Any:
+        return configure(self.model, self.effort, self.settings, self.inherited)
+
+    def has_anchor(self, step: int) -> bool:
+        """Whether the model is blended with the pretrained anchor, at steps of so many seconds."""
+        in_reach = self.horizon * step <= LONGEST_DAYS * DAY
+        return in_reach and self.kind.corrects_pretrained(self.config, self.track)
+
+    def model_steps(self, step: int) -> int:
+        """With an anchor, the model forecasts the same first steps whatever the horizon."""
+        return STEPS if self.has_anchor(step) else self.horizon
 
 
 def horizon_in_steps(horizon: Span, step: int) -> int:
-    """From a count of steps, or a length of time such as '60min'."""
-    steps = steps_in(horizon, step, "horizon")
-    if steps > LONGEST_HORIZON:
-        raise RoadcastError(f"A horizon of {horizon} is over {LONGEST_HORIZON} steps; shorten it.")
-    return steps
-
-
-def validation_start(network: Network, horizon: int, continuing: bool) -> int:
-    """The slot where the held-back tail begins. Slots with no reading at all do not count."""
-    live = network.start + np.flatnonzero(np.fmax.reduce(network.readings, axis=1) > 0)
-    per_day, window = network.clock.slots_per_day, WINDOW_STEPS + horizon
-    if len(live) < 3 * window or live[-1] - live[0] + 1 < 2 * per_day:
-        which = " after the earlier model's own data" * continuing
+    """From a count of steps, or a length of time such as '7d'."""
+    steps, longest = (
+        steps_in(horizon, step, "horizon"),
+        max(LONGEST_DAYS * DAY // step, LONGEST_STEPS),
+    )
+    if steps > longest:
         raise RoadcastError(
-            f"Too little history{which}: {len(live)} steps of {describe_span(network.clock.step)} "
-            f"hold readings; fitting needs two days or more, and at least {3 * window} steps."
+            f"The horizon {horizon} is over {describe_span(longest * step)}, or {longest:,} steps; "
+            "shorten it."
         )
-    wanted = min(int(VALIDATION_SHARE * len(live)), MOST_VALIDATION_CELLS // len(network.sensors))
-    return int(live[-max(wanted, min(per_day, len(live) // 4), window)])
+    return steps

@@ -1,21 +1,26 @@
-"""What the held-back tail is for, after training: calibrating intervals and a first score."""
+"""What the held-back tail is for, after training: scores, comparisons and the intervals."""
 
 from collections import defaultdict
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
 
+from roadcast.forecasting.anchor import shipped
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.intervals import Calibration, Group, scores
-from roadcast.forecasting.predict import Predictor
 from roadcast.network import Network
-from roadcast.scoring.metrics import Errors
+from roadcast.scoring.metrics import Errors, Sums, mape_floor
 from roadcast.windows.batch import Batch
 
-SCORED_TOKENS = 800_000  # windows x sensors; a longer tail is sampled evenly
+# A long tail is sampled evenly, for about so many windows x sensors.
+CALIBRATION_TOKENS = 600_000
+SCORED_TOKENS = 200_000
+DAY_NETWORK_COST = 20  # of a token, against one without that network
+MOST_CELLS = 10_000_000
+FEWEST_WINDOWS = 24
 DARKENED_SHARE = 0.2
+SPANS = 8  # of the tail, which a comparison takes as independent
 
 
 def thinned(issues: range, sensors: int, tokens: int) -> range:
@@ -26,28 +31,57 @@ def thinned(issues: range, sensors: int, tokens: int) -> range:
     return issues[::stride]
 
 
-def calibrate(
-    forecaster: Forecaster, network: Network, issues: range
-) -> tuple[Calibration, dict[str, dict[str, Any]]]:
-    """The intervals' calibration, and pooled scores of the model and both baselines."""
-    sensors, memory = len(network.sensors), forecaster.memory
-    samples = []
-    errors: dict[str, list[Errors]] = defaultdict(list)
-    for block in forecaster.forecast_blocks(network, thinned(issues, sensors, SCORED_TOKENS)):
-        samples.append((scores(block.forecast, block.reach, block.truth), block.group))
-        for name, forecast in block.beside_baselines().items():
-            errors[name].append(Errors.of(forecast, block.truth))
+def affordable(forecaster: Forecaster, issues: range, tokens: int) -> range:
+    """A sample of the issues that costs about as much as so many of the model's own tokens."""
+    sensors = len(forecaster.network.sensors)
+    if forecaster.memory.diary is not None:
+        tokens = max(tokens // DAY_NETWORK_COST, min(FEWEST_WINDOWS * sensors, tokens // 4))
+    return thinned(issues, sensors, min(tokens, MOST_CELLS // forecaster.horizon))
 
+
+def held_back_errors(forecaster: Forecaster, network: Network, issues: range) -> dict[str, Errors]:
+    """Of the model and both baselines, by window and step."""
+    floor, errors = mape_floor(forecaster.network.readings), defaultdict(list)
+    for block in forecaster.forecast_blocks(network, issues):
+        for name, forecast in block.beside_baselines().items():
+            errors[name].append(Errors.of(forecast, block.truth, floor))
+    return {name: Errors.joined(parts) for name, parts in errors.items()}
+
+
+def is_clearly_better(errors: Sums, rivals: Sums, margin: float) -> bool:
+    """Whether errors are lower by this share, and by twice the gain's standard error.
+
+    Both are totals on the same cells, in order of time.
+    """
+    scored = rivals > 0
+    if scored.sum() < SPANS:
+        return False
+    gains = np.array([span.sum() for span in np.array_split((rivals - errors)[scored], SPANS)])
+    standard_error = gains.std(ddof=1) * np.sqrt(SPANS)
+    return bool(gains.sum() > max(margin * rivals.sum(), 2 * standard_error))
+
+
+def calibrated(forecaster: Forecaster, network: Network, issues: range) -> Calibration:
+    """For the model's own steps. Later ones keep the day network's, as a tail has too few days."""
+    samples = [
+        (scores(block.forecast, block.reach, block.truth), block.group)
+        for block in forecaster.forecast_blocks(
+            network, affordable(forecaster, issues, CALIBRATION_TOKENS)
+        )
+    ]
     # A tail may hold no outage and has no new sensor, so both are staged.
-    as_new = Predictor(forecaster.model, forecaster.calibration, forecaster.device, range(sensors))
-    in_outage = replace(as_new, new=forecaster.record.unread, corrupt=_darken)
-    few = thinned(issues, sensors, SCORED_TOKENS // 8)
-    for predictor, staged in ((as_new, [Group.NEW]), (in_outage, [Group.STALE, Group.DARK])):
-        for block in predictor.forecast_blocks(memory, network, few):
+    few = affordable(forecaster, issues, CALIBRATION_TOKENS // 6)
+    everyone = list(range(len(forecaster.network.sensors)))
+    as_new = replace(forecaster, record=replace(forecaster.record, unread=everyone))
+    for blocks, staged in (
+        (as_new.forecast_blocks(network, few), [Group.NEW]),
+        (forecaster.forecast_blocks(network, few, _darken), [Group.STALE, Group.DARK]),
+    ):
+        for block in blocks:
             group = np.where(np.isin(block.group, staged), block.group, np.uint8(len(Group)))
             samples.append((scores(block.forecast, block.reach, block.truth), group))
-    pooled = {name: Errors.joined(parts).pooled() for name, parts in errors.items()}
-    return Calibration.of(samples), pooled
+    calibration = Calibration.of(samples)
+    return calibration if forecaster.anchor is None else calibration.then(shipped()[1])
 
 
 def _darken(batch: Batch) -> Batch:

@@ -14,7 +14,7 @@ from roadcast.evaluation.congestion import congestion_speed
 from roadcast.forecasting.block import ForecastBlock
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.memory import CELLS_AT_ONCE
-from roadcast.forecasting.model_file import load
+from roadcast.forecasting.pretrained import load_fitted
 from roadcast.live.roads import Roads
 from roadcast.live.store import Store
 from roadcast.network import Network
@@ -33,7 +33,7 @@ class Release:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        forecaster = load(path)
+        forecaster = load_fitted(path)
         with path.open("rb") as file:
             return cls(forecaster, hashlib.file_digest(file, "sha256").hexdigest()[:16])
 
@@ -58,7 +58,7 @@ class Tracker:
         self._roads: Roads | None = None
         self._described = pd.DataFrame()
         self._saved = store.folder / f"settled-{self.digest}.roadcast"
-        self._marks = [load(self._saved) if self._saved.exists() else forecaster]
+        self._marks = [load_fitted(self._saved) if self._saved.exists() else forecaster]
         if store.now is not None:
             self.clock_went_back(store.now)
 

@@ -34,10 +34,6 @@ class Persistence(Model[PersistenceConfig]):
     settings: ClassVar[Settings] = {"repeat-zeros": {"repeat_zeros": True}}
     benchmark_track = "open"
 
-    @classmethod
-    def inputs(cls, config: PersistenceConfig, track: Track) -> Inputs:
-        return Inputs(backing_off("holiday"), main=1)
-
     def forward(self, batch: Batch) -> Prediction:
         last = last_value(batch, self.setup.scale, self.config.repeat_zeros)
         return Prediction(last.expand_as(batch.future.usual))

@@ -1,14 +1,22 @@
 """From a name such as `res-stnet:fixed-graph`, and `--set` options, to a model and its config."""
 
-from collections.abc import Mapping
-from importlib import import_module
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.metadata import entry_points
+from pkgutil import resolve_name
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from roadcast.errors import RoadcastError
 from roadcast.models.base import Model
 
-MODELS = {
+Effort = Literal["quick", "standard", "best"]
+ENTRY_POINTS = "roadcast.models"
+
+# Imported when first named, so that using one model does not load them all.
+BUILT_IN = {
     "anchornet": "anchornet.model:AnchorNet",
+    "pretrained": "anchornet.model:Unfitted",
     "persistence": "baselines:Persistence",
     "climatology": "baselines:Climatological",
     "blend": "anchored.blend:Blend",
@@ -20,22 +28,64 @@ MODELS = {
     "st-fgdir": "st_fgdir.model:StFgdir",
     "memd-rnn": "memd_rnn.model:MemdRnn",
 }
-EFFORTS = ("quick", "standard", "best")
+_registered: dict[str, type[Model[Any]]] = {}
+
+
+def register_model(name: str, model: type[Model[Any]]) -> None:
+    """Let `fit`, `benchmark` and `load` use a model of your own, in this process.
+
+    A package does the same for every process, the command line included, with an entry point in
+    the group `roadcast.models`.
+
+    Args:
+        name: Lower-case letters, digits and hyphens. Model files store it in place of any code.
+        model: A subclass of `roadcast.models.Model`.
+    """
+    if name in BUILT_IN or not re.fullmatch(r"[a-z][a-z0-9_-]*", name):
+        raise RoadcastError(
+            f"A model cannot be named {name!r}; choose a new name of lower-case letters, "
+            "digits and hyphens."
+        )
+    if not (isinstance(model, type) and issubclass(model, Model)):
+        raise RoadcastError(f"{model!r} is not a subclass of roadcast.models.Model; make it one.")
+    _registered[name] = model
+
+
+@contextmanager
+def registered(name: str, model: type[Model[Any]]) -> Iterator[None]:
+    """Register a model for the length of a block."""
+    register_model(name, model)
+    try:
+        yield
+    finally:
+        del _registered[name]
 
 
 def model_type(name: str) -> type[Model[Any]]:
     family = name.partition(":")[0]
-    if family not in MODELS:
-        raise RoadcastError(f"Unknown model {family!r}; use one of {', '.join(MODELS)}.")
-    module, _, attribute = MODELS[family].partition(":")
-    found: type[Model[Any]] = getattr(import_module(f"roadcast.models.{module}"), attribute)
-    return found
+    if family in BUILT_IN:
+        found: type[Model[Any]] = resolve_name(f"roadcast.models.{BUILT_IN[family]}")
+        return found
+    if family not in _registered:
+        installed = entry_points(group=ENTRY_POINTS)
+        if family not in installed.names:
+            names = ", ".join([*BUILT_IN, *sorted({*_registered, *installed.names})])
+            raise RoadcastError(
+                f"Unknown model {family!r}; use one of {names}, or install or register it first."
+            )
+        register_model(family, installed[family].load())
+    return _registered[family]
 
 
-def configure(name: str, effort: str, overrides: Mapping[str, object]) -> Any:
-    """The model's config after its effort, its named settings, then the overrides."""
-    if effort not in EFFORTS:
-        raise RoadcastError(f"Unknown effort {effort!r}; use {', '.join(EFFORTS)}.")
+def configure(
+    name: str,
+    effort: str,
+    overrides: Mapping[str, object],
+    inherited: Mapping[str, object] | None = None,
+) -> Any:
+    """The model's config after its effort, its named settings, what it inherits, then overrides."""
+    if effort not in get_args(Effort):
+        raise RoadcastError(f"Unknown effort {effort!r}; use {', '.join(get_args(Effort))}.")
     kind, (family, *settings) = model_type(name), name.split(":")
     values = dict(kind.efforts.get(effort, {}))
     for setting in settings:
@@ -43,6 +93,7 @@ def configure(name: str, effort: str, overrides: Mapping[str, object]) -> Any:
             choices = ", ".join(kind.settings) or "none"
             raise RoadcastError(f"{family} has no setting {setting!r}; it has {choices}.")
         values |= kind.settings[setting]
+    values |= inherited or {}
     types = get_type_hints(kind.config_type)
     for spelled, value in overrides.items():
         key = spelled.replace("-", "_")
@@ -58,6 +109,8 @@ def _parsed(key: str, text: str, kind: Any, default: object) -> object:
         if text.lower() not in choices:
             raise RoadcastError(f"{key} cannot be {text!r}; use {', '.join(choices)}.")
         return choices[text.lower()]
+    if kind is str:
+        return text
     least = 1 if kind is int and default != 0 else 0
     limit = 1 if key.endswith("dropout") else float("inf")
     try:

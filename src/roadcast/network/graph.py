@@ -16,6 +16,13 @@ def without_links(sensors: int) -> Graph:
     return from_weights(np.zeros(0, int), np.zeros(0, int), np.zeros(0), sensors)
 
 
+def reordered(graph: Graph, positions: Positions) -> Graph:
+    """The links among the sensors at these positions. Position -1 is a new one, with none."""
+    known = np.flatnonzero(positions >= 0)
+    links = graph[positions[known]][:, positions[known]].tocoo()
+    return from_weights(known[links.row], known[links.col], links.data, len(positions))
+
+
 def from_weights(source: Positions, target: Positions, weight: Values, sensors: int) -> Graph:
     """Links as given, without self-links. A link given twice keeps its greater weight."""
     strongest_first = np.argsort(-weight, kind="stable")

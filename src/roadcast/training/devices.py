@@ -32,7 +32,7 @@ def has_bfloat16(device: torch.device) -> bool:
     """Whether bfloat16 products run in hardware. Emulated, they are slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return torch.cpu._is_avx512_bf16_supported()
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,9 @@ class Processes:
             return cls()
         if not distributed.is_initialized():
             # In a grid, one process may wait many hours for another to finish its fits.
-            distributed.init_process_group(timeout=timedelta(days=7))
+            # Scores and barriers are CPU tensors even in a GPU job, and NCCL cannot reduce those.
+            backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
+            distributed.init_process_group(backend, timeout=timedelta(days=7))
             # Its threads must end before the interpreter does, or they can abort the process.
             atexit.register(distributed.destroy_process_group)
         return cls(distributed.get_rank(), distributed.get_world_size())
@@ -71,6 +73,11 @@ class Processes:
         distributed.all_reduce(flat)
         parts = flat.split([tensor.numel() for tensor in tensors])
         return [part.view(tensor.shape) for part, tensor in zip(parts, tensors, strict=True)]
+
+    def mean(self, *values: float) -> list[float]:
+        """Each value averaged over the processes."""
+        (totals,) = self.add_up([torch.tensor(values, dtype=torch.float64)])
+        return (totals / self.size).tolist()
 
     def wait(self) -> None:
         if self.size > 1:

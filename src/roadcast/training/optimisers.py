@@ -1,10 +1,10 @@
 """The weight update. It never waits for the device, so a whole step can be replayed as a graph."""
 
 from collections import defaultdict
-from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from roadcast.training.recipe import Stage
 
@@ -32,38 +32,37 @@ class Updater:
         self._others: list[Tensor] = [p for p in self.parameters if id(p) not in with_muon]
         self._means = [torch.zeros_like(p) for p in self._others]
         self._squares = [torch.zeros_like(p) for p in self._others]
-        self._steps = torch.zeros((), device=device)
+        self._steps = [torch.zeros((), device=device) for _ in self._others]
 
     def state(self) -> list[Tensor]:
         """Every tensor that a step changes."""
         weights = [parameter.data for parameter in self.parameters]
-        return [*weights, *self.average, *self._momenta, *self._means, *self._squares, self._steps]
+        return [*weights, *self.average, *self._momenta, *self._means, *self._squares, *self._steps]
 
     @torch.no_grad()
     def step(self, gradients: list[Tensor]) -> None:
         if self._spec.clip is not None:
-            norm = torch.stack(torch._foreach_norm(gradients)).norm()
-            torch._foreach_mul_(gradients, (self._spec.clip / (norm + 1e-6)).clamp(max=1))
+            shrink = (self._spec.clip / (nn.utils.get_total_norm(gradients) + 1e-6)).clamp(max=1)
+            gradients = [gradient * shrink for gradient in gradients]
         gradient_of = dict(zip(map(id, self.parameters), gradients, strict=True))
         self._adam([gradient_of[id(parameter)].contiguous() for parameter in self._others])
         for group, momentum in zip(self._matrices, self._momenta, strict=True):
             self._muon(group, _stack_wide([gradient_of[id(matrix)] for matrix in group]), momentum)
         if self.average:
-            moves = torch._foreach_sub([p.data for p in self.parameters], self.average)
-            torch._foreach_mul_(moves, self.averaging)
-            torch._foreach_add_(self.average, moves)
+            for average, parameter in zip(self.average, self.parameters, strict=True):
+                average.lerp_(parameter, self.averaging)
 
     def _adam(self, gradients: list[Tensor]) -> None:
-        # The fused kernel itself: torch.optim would first import the compiler, for two seconds.
-        kernel: Any = torch._fused_adamw_ if self._spec.decoupled else torch._fused_adam_
-        self._steps += 1
-        kernel(
+        # The functional form: an Optimizer object would first import the compiler, for two seconds.
+        adam(
             self._others,
             gradients,
             self._means,
             self._squares,
             [],
-            [self._steps] * len(gradients),
+            self._steps,
+            fused=True,
+            decoupled_weight_decay=self._spec.decoupled,
             lr=self.pace * self._spec.rate,
             beta1=self._spec.betas[0],
             beta2=self._spec.betas[1],
@@ -78,10 +77,11 @@ class Updater:
         momentum.lerp_(gradients, 1 - MUON_MOMENTUM)
         directions = orthogonalise(gradients.lerp(momentum, MUON_MOMENTUM).to(self._product_type))
         rate = self.pace * self._spec.matrix_rate
-        torch._foreach_mul_(list[Tensor](group), 1 - rate * self._spec.weight_decay)
+        decay = 1 - rate * self._spec.weight_decay
         for matrix, direction in zip(group, directions.float() * rate, strict=True):
             rows, columns = matrix.shape
             tall = rows > columns
+            matrix.mul_(decay)
             matrix.sub_(direction.T if tall else direction, alpha=max(1, rows / columns) ** 0.5)
 
 

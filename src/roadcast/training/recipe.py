@@ -2,25 +2,50 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, Protocol
 
+import torch
 from torch import Tensor, nn
 
-from roadcast.windows.batch import Batch, Targets
+from roadcast.windows.batch import Targets
 from roadcast.windows.corruptions import Corruption
 
-Loss = Callable[[Batch, Targets], Tensor]
+Loss = Callable[[Any, Targets], Tensor]  # from a source's batch and its targets
+
+
+class Source(Protocol):
+    """Where batches come from: windows of readings, or days for the day network."""
+
+    @property
+    def device(self) -> torch.device: ...
+
+    def examples(self, ids: Tensor) -> tuple[Any, Targets]:
+        """The batch and targets of these examples. A window's id is its issue slot."""
+
+    def passes(self, ids: Tensor) -> Sequence[Tensor]:
+        """The ids in groups of the best size for a forward pass without gradients."""
 
 
 @dataclass(frozen=True)
 class Optimiser:
-    """Adam, with Muon in its place on any `matrices`."""
+    """Adam, with Muon in its place on any `matrices`.
+
+    Attributes:
+        rate: Adam's learning rate.
+        weight_decay: An L2 penalty, or with `decoupled`, AdamW's decay.
+        decoupled: Whether the decay is AdamW's.
+        betas: Adam's two moment decays.
+        clip: The greatest gradient norm.
+        matrices: Weights for Muon to train.
+        matrix_rate: Muon's learning rate.
+        schedule: A constant rate, one that falls in a line, or one that halves on a plateau.
+    """
 
     rate: float
     weight_decay: float = 0.0
-    decoupled: bool = False  # AdamW's decay, rather than an L2 penalty
+    decoupled: bool = False
     betas: tuple[float, float] = (0.9, 0.999)
-    clip: float | None = None  # the greatest gradient norm
+    clip: float | None = None
     matrices: Sequence[nn.Parameter] = ()
     matrix_rate: float = 0.0
     schedule: Literal["constant", "linear", "plateau"] = "constant"
@@ -28,15 +53,32 @@ class Optimiser:
 
 @dataclass(frozen=True)
 class Stage:
+    """One run of training.
+
+    Attributes:
+        name: Shown with its progress.
+        parameters: What it trains. The rest of the model is frozen.
+        losses: Functions of a batch and its targets, taken in turn, one for each step.
+        optimiser: How the parameters are updated.
+        batch_size: Windows in each step.
+        epochs: Passes through the training windows.
+        checks: How many times it validates; by default, once an epoch.
+        patience: Checks without a better score before the stage ends.
+        keep_best: End with the weights that validated best, not the last ones.
+        average: Validate and keep a moving average of the weights.
+        augment: Applied to each training batch.
+        low_precision: Use bfloat16 products, where the hardware has them.
+    """
+
     name: str
-    parameters: Sequence[nn.Parameter]  # the rest of the model is frozen
-    losses: Sequence[Loss]  # taken in turn, one for each step
+    parameters: Sequence[nn.Parameter]
+    losses: Sequence[Loss]
     optimiser: Optimiser
     batch_size: int
     epochs: float
-    checks: int | None = None  # validation checks; by default, one an epoch
-    patience: int | None = None  # checks without a better score before the stage ends
-    keep_best: bool = True  # end with the weights that validated best, not the last ones
-    average: bool = False  # validate and keep a moving average of the weights
+    checks: int | None = None
+    patience: int | None = None
+    keep_best: bool = True
+    average: bool = False
     augment: Corruption | None = None
-    low_precision: bool = False  # bfloat16 products, where the hardware has them
+    low_precision: bool = False

@@ -8,31 +8,30 @@ from torch import Tensor
 
 from roadcast.training.devices import Processes, has_bfloat16
 from roadcast.training.optimisers import Updater
-from roadcast.training.recipe import Loss, Stage
-from roadcast.windows.gather import Windows
+from roadcast.training.recipe import Loss, Source, Stage
 
 
 class Stepper:
     """Takes a stage's steps. `loss_total` accumulates on the device until it is read."""
 
-    def __init__(self, stage: Stage, windows: Windows, first: Tensor, processes: Processes) -> None:
-        """`first` is any batch of issue slots; all later ones must be the same size."""
-        self._stage, self._windows, self._processes = stage, windows, processes
-        self._low_precision = stage.low_precision and has_bfloat16(windows.device)
+    def __init__(self, stage: Stage, source: Source, first: Tensor, processes: Processes) -> None:
+        """`first` is any batch of example ids; all later ones must be the same size."""
+        self._stage, self._source, self._processes = stage, source, processes
+        self._low_precision = stage.low_precision and has_bfloat16(source.device)
         self.updater = Updater(stage, torch.bfloat16 if self._low_precision else torch.float32)
-        self.loss_total = torch.zeros((), device=windows.device)
-        self._issues = first.clone()
+        self.loss_total = torch.zeros((), device=source.device)
+        self._ids = first.clone()
         steps: dict[Loss, Callable[[], None]] = {x: partial(self._step, x) for x in stage.losses}
-        if windows.device.type == "cuda" and processes.size == 1:
+        if source.device.type == "cuda" and processes.size == 1:
             steps = {loss: self._captured(step) for loss, step in steps.items()}
         self._steps = [steps[loss] for loss in stage.losses]
 
-    def __call__(self, number: int, issues: Tensor) -> None:
-        self._issues.copy_(issues)
+    def __call__(self, number: int, ids: Tensor) -> None:
+        self._ids.copy_(ids)
         self._steps[number % len(self._steps)]()
 
     def _step(self, loss_of: Loss) -> None:
-        batch, targets = self._windows.batch(self._issues), self._windows.targets(self._issues)
+        batch, targets = self._source.examples(self._ids)
         if self._stage.augment is not None:
             batch = self._stage.augment(batch)
         weight: Tensor | float = 1.0
@@ -46,7 +45,7 @@ class Stepper:
             )
             weight = targets.observed.sum() / cells
         with torch.autocast(
-            self._windows.device.type, torch.bfloat16, self._low_precision, cache_enabled=False
+            self._source.device.type, torch.bfloat16, self._low_precision, cache_enabled=False
         ):
             loss = loss_of(batch, targets) * weight
         gradients = torch.autograd.grad(loss, self.updater.parameters, materialize_grads=True)
@@ -66,5 +65,11 @@ class Stepper:
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph, stream=side):
             step()
-        torch._foreach_copy_(state, before)
+        copy_into(state, before)
         return graph.replay
+
+
+def copy_into(targets: list[Tensor], sources: list[Tensor]) -> None:
+    """In place, because a captured graph holds the tensors' addresses."""
+    for target, source in zip(targets, sources, strict=True):
+        target.copy_(source)

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 WINDOW_STEPS = 12  # the latest readings, which every model sees
+INTERVAL_WEIGHT = 0.3  # of the interval's loss, beside the forecast's
 
 
 @dataclass(frozen=True)
@@ -39,15 +40,25 @@ class Expected:
 
 @dataclass(frozen=True)
 class Batch:
-    """Everything that may be known at each window's issue time."""
+    """Everything that may be known at each window's issue time.
 
-    readings: Tensor  # (step, window, sensor), ending at the issue time; 0 where not observed
-    observed: Tensor  # (step, window, sensor), 0 or 1
+    Attributes:
+        readings: (step, window, sensor), ending at the issue time; 0 where not observed.
+        observed: (step, window, sensor), 0 or 1.
+        past: The climatology and calendar of those steps. `past.usual` is the usual value.
+        future: The same for the steps to forecast.
+        last_seen: (1, window, sensor): the last reading before the window, or NaN.
+        drift: (span, window, sensor): the mean departure from the usual in earlier spans.
+        cached: (window, ...): what the model's `precompute` gave.
+    """
+
+    readings: Tensor
+    observed: Tensor
     past: Expected
     future: Expected
-    last_seen: Tensor  # (1, window, sensor): the last reading before the window, else NaN
-    drift: Tensor  # (span, window, sensor): mean departure from usual before the window
-    cached: Tensor | None = None  # (window, ...): a model's own costly function of the readings
+    last_seen: Tensor
+    drift: Tensor
+    cached: Tensor | None = None
 
     def latest(self, values: Tensor) -> tuple[Tensor, Tensor]:
         """`values` at the last observed step, and whether there is one: (1, window, sensor)."""
@@ -81,15 +92,32 @@ class Batch:
 
 @dataclass(frozen=True)
 class Targets:
-    values: Tensor  # (step, window, sensor); 0 where not observed
-    observed: Tensor  # (step, window, sensor), 0 or 1
+    """What a batch's forecasts should have been.
+
+    Attributes:
+        values: (step, window, sensor); 0 where not observed.
+        observed: Each value's weight in a loss; 0 where not observed.
+    """
+
+    values: Tensor
+    observed: Tensor
 
     def mean(self, errors: Tensor) -> Tensor:
-        """The mean of (step, window, sensor) errors over the observed cells."""
+        """The mean of (step, window, sensor) `errors` over the observed cells."""
         return (errors * self.observed).sum() / self.observed.sum().clamp(min=1)
 
     def mae(self, forecast: Tensor) -> Tensor:
+        """The mean absolute error of a `forecast`."""
         return self.mean((forecast - self.values).abs())
+
+    def mae_and_pinball(self, prediction: "Prediction") -> Tensor:
+        """The MAE of a `prediction`, plus the pinball loss of its 10% and 90% points."""
+        assert prediction.reach is not None
+        error = self.values - prediction.forecast
+        # Detached, so that the interval follows the forecast and never pulls on it.
+        beyond = torch.stack([-error, error]).detach() - prediction.reach
+        pinball = torch.add(beyond.relu(), prediction.reach, alpha=0.1).sum(0)
+        return self.mean(torch.add(error.abs(), pinball, alpha=INTERVAL_WEIGHT))
 
     def windows(self, chosen: slice) -> Self:
         return type(self)(self.values[:, chosen], self.observed[:, chosen])
@@ -97,7 +125,17 @@ class Targets:
 
 @dataclass(frozen=True)
 class Prediction:
-    forecast: Tensor  # (step, window, sensor)
-    reach: Tensor | None = None  # (2, step, window, sensor): down to the 10%, up to the 90% point
-    candidates: dict[str, Tensor] = field(default_factory=dict)  # other forecasts, by name
-    gates: dict[str, Tensor] = field(default_factory=dict)  # unitless; broadcast over steps
+    """What a model returns.
+
+    Attributes:
+        forecast: (step, window, sensor).
+        reach: (2, step, window, sensor): how far down the 10% point lies, and how far up the
+            90% point. Without it, intervals follow the climatology's spread.
+        candidates: Other forecasts by name, which `--parts` shows.
+        gates: Unitless values by name, shown likewise.
+    """
+
+    forecast: Tensor
+    reach: Tensor | None = None
+    candidates: dict[str, Tensor] = field(default_factory=dict)
+    gates: dict[str, Tensor] = field(default_factory=dict)

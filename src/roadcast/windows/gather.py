@@ -13,16 +13,26 @@ from roadcast.network import Calendar, Floats
 from roadcast.network.clock import Integers
 from roadcast.windows.batch import WINDOW_STEPS, Batch, Expected, Targets
 
+TOKENS_PER_PASS = 8192  # windows x sensors at once without gradients: about a CPU's cache
+
 
 @dataclass(frozen=True)
 class Inputs:
-    """What a model asks to see."""
+    """What a model asks to see.
+
+    Attributes:
+        levels: The climatology's tables, coarsest first.
+        main: Which of them is the usual value.
+        steps: How many readings, up to the issue time.
+        drift_edges: Steps before the issue time that bound the spans of `Batch.drift`.
+        leave_out: Whether a training day is left out of its own climatology.
+    """
 
     levels: tuple[Level, ...]
-    main: int  # the level that is the usual value
+    main: int
     steps: int = WINDOW_STEPS
-    drift_edges: tuple[int, ...] = ()  # steps before the issue time that bound each drift span
-    leave_out: bool = False  # whether a training day is left out of its own anchor
+    drift_edges: tuple[int, ...] = ()
+    leave_out: bool = False
 
     @property
     def lookback(self) -> int:
@@ -130,6 +140,13 @@ class Windows:
     def targets(self, issues: Tensor) -> Targets:
         rows = issues - self.start + self._offsets[self.inputs.steps :]
         return Targets(*_masked(self._scores(self.readings, rows)))
+
+    def examples(self, issues: Tensor) -> tuple[Batch, Targets]:
+        return self.batch(issues), self.targets(issues)
+
+    def passes(self, issues: Tensor) -> tuple[Tensor, ...]:
+        tokens = TOKENS_PER_PASS * (8 if issues.is_cuda else 1)
+        return torch.split(issues, max(tokens // self.sensors, 1))
 
     def _scores(self, plane: Tensor, rows: Tensor, axis: int = 0) -> Tensor:
         return _gather(plane, rows, axis).sub_(self._scale.mean).div_(self._scale.deviation)

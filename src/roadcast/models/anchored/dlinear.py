@@ -1,10 +1,12 @@
 """Res-DLinear: each sensor's own linear maps of a moving-average trend and its remainder."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor, nn
 
 from roadcast.models.anchored.blend import Anchored, AnchoredConfig
-from roadcast.models.base import Setup
+from roadcast.models.base import SensorAxes, Setup
 from roadcast.models.layers import moving_average
 from roadcast.windows.batch import WINDOW_STEPS, Batch
 
@@ -13,6 +15,7 @@ TREND_KERNEL = 5
 
 class ResDLinear(Anchored[AnchoredConfig]):
     config_type = AnchoredConfig
+    sensor_axes: ClassVar[SensorAxes] = {"sensor_trend": (0,), "sensor_remainder": (0,)}
     smoothing: Tensor
 
     def __init__(self, config: AnchoredConfig, setup: Setup) -> None:

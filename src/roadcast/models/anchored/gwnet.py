@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from roadcast.models.anchored.blend import Anchored, AnchoredConfig
-from roadcast.models.base import Settings, Setup
+from roadcast.models.base import SensorAxes, Settings, Setup
 from roadcast.models.layers import Dense, both_ways, check_dense, quick_dropout
 from roadcast.windows.batch import Batch
 
@@ -53,6 +53,7 @@ class Diffusion(nn.Module):
 
 class GraphWaveNet(Anchored[GraphWaveNetConfig]):
     config_type = GraphWaveNetConfig
+    sensor_axes: ClassVar[SensorAxes] = {"sensor_source": (0,), "sensor_target": (0,)}
     settings: ClassVar[Settings] = {
         **Anchored.settings,
         "large": {"blocks": 4, "skip_width": 256, "end_width": 512},

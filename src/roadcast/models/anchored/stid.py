@@ -1,12 +1,13 @@
 """STID (Shao et al., 2022): an MLP over the history and learned identities of place and time."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from roadcast.models.anchored.blend import Anchored, AnchoredConfig
-from roadcast.models.base import Setup
+from roadcast.models.base import SensorAxes, Setup
 from roadcast.models.layers import Dense, quick_dropout
 from roadcast.windows.batch import WINDOW_STEPS, Batch
 
@@ -20,6 +21,7 @@ class StidConfig(AnchoredConfig):
 
 class Stid(Anchored[StidConfig]):
     config_type = StidConfig
+    sensor_axes: ClassVar[SensorAxes] = {"sensor_embedding": (0,)}
 
     def __init__(self, config: StidConfig, setup: Setup) -> None:
         super().__init__(config, setup)

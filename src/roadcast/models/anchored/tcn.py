@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from roadcast.models.anchored.blend import Anchored, AnchoredConfig
-from roadcast.models.base import Settings, Setup
+from roadcast.models.base import SensorAxes, Settings, Setup
 from roadcast.models.layers import Dense, Propagate, check_dense, row_normalised
 from roadcast.windows.batch import Batch
 
@@ -69,6 +69,7 @@ class ResStNet(Anchored[StNetConfig]):
     """Mixes each step over two hops of the road graph plus softmax(E E^T)."""
 
     config_type = StNetConfig
+    sensor_axes: ClassVar[SensorAxes] = {"sensor_embedding": (0,)}
     settings: ClassVar[Settings] = {
         **Anchored.settings,
         "fixed-graph": {"graph": "fixed"},

@@ -7,6 +7,7 @@ from roadcast.models.base import Settings
 
 @dataclass(frozen=True)
 class AnchorNetConfig:
+    pretrained: bool = True  # whether it is blended with the pretrained anchor, on the open track
     width: int = 64
     blocks: int = 3
     members: int = 1  # networks trained side by side, whose forecasts are averaged

@@ -1,5 +1,7 @@
 """The learned correction: residual blocks that mix across sensors, then within each token."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout, softplus
@@ -7,7 +9,7 @@ from torch.nn.functional import dropout, softplus
 from roadcast.models.anchornet.config import AnchorNetConfig
 from roadcast.models.anchornet.features import CALENDAR_FEATURES, Tokens
 from roadcast.models.anchornet.mixing import Mixer, Neighbourhood
-from roadcast.models.base import Setup
+from roadcast.models.base import SensorAxes
 from roadcast.models.layers import Dense, quick_dropout
 from roadcast.windows.batch import Prediction
 
@@ -19,30 +21,38 @@ class Block(nn.Module):
 
     def __init__(self, config: AnchorNetConfig, sensors: int) -> None:
         super().__init__()
-        self.mix = Mixer(config.width, config.rank, sensors)
+        self.mix = Mixer(config.width, config.rank, sensors) if sensors else None
         self.expand = Dense(config.width, 2 * config.width, bias=False)
         self.contract = Dense(2 * config.width, config.width, bias=False)
         self.dropout = config.dropout
 
     def forward(self, hidden: Tensor, around: Neighbourhood | None) -> Tensor:
-        if around is not None:
+        if around is not None and self.mix is not None:
             hidden = self.mix(hidden, around)
         inner = quick_dropout(self.expand(hidden.flatten(1)).relu_(), self.dropout, self.training)
         return self.contract(inner, onto=hidden).view_as(hidden)  # type: ignore[no-any-return]
 
 
 class Corrector(nn.Module):
-    def __init__(self, config: AnchorNetConfig, setup: Setup, features: int) -> None:
+    """Built for no sensors, it has no weight of any one sensor's, and forecasts each alone."""
+
+    sensor_axes: ClassVar[SensorAxes] = {"sensor_embedding": (0,)}
+
+    def __init__(self, config: AnchorNetConfig, sensors: int, steps: int, features: int) -> None:
         super().__init__()
         self.config = config
-        self.sensor_embedding = nn.Parameter(0.1 * torch.randn(setup.sensors, config.embedding))
+        self.sensor_embedding = nn.Parameter(0.1 * torch.randn(sensors, config.embedding))
         self.read = Dense(features, config.width, bias=False)
         self.place = Dense(config.embedding, config.width, bias=False)
         self.time = Dense(CALENDAR_FEATURES, config.width)
-        self.blocks = nn.ModuleList(Block(config, setup.sensors) for _ in range(config.blocks))
-        self.head = Dense(config.width, sum(OUTPUTS) * setup.horizon, bias=False)
+        self.blocks = nn.ModuleList(Block(config, sensors) for _ in range(config.blocks))
+        self.head = Dense(config.width, sum(OUTPUTS) * steps, bias=False)
         nn.init.zeros_(self.head.weight)
-        self.gate = nn.Parameter(torch.linspace(1, -1, setup.horizon)[:, None, None])
+        self.gate = nn.Parameter(torch.linspace(1, -1, steps)[:, None, None])
+
+    def matrices(self) -> list[nn.Parameter]:
+        """The hidden layers' weights, which Muon trains."""
+        return [layer.weight for layer in self.blocks.modules() if isinstance(layer, Dense)]
 
     def forward(self, tokens: Tokens, around: Neighbourhood | None) -> Prediction:
         """Without a neighbourhood, the sensors are anonymous and each is forecast alone."""

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from roadcast.anchors.levels import Level
-from roadcast.models.base import Setup, Track
+from roadcast.models.base import Track
 from roadcast.windows.batch import WINDOW_STEPS, Batch
-from roadcast.windows.gather import Inputs
+from roadcast.windows.gather import Inputs, Scale
 
 LEVELS = (
     Level("any"),
@@ -53,7 +53,7 @@ def feature_count(inputs: Inputs, horizon: int) -> int:
     )
 
 
-def tokenise(batch: Batch, setup: Setup) -> Tokens:
+def tokenise(batch: Batch, scale: Scale, slots_per_day: int) -> Tokens:
     past, future, observed = batch.past, batch.future, batch.observed
 
     # Where a sensor has never been seen at this time of day, its last reading is the anchor.
@@ -71,7 +71,7 @@ def tokenise(batch: Batch, setup: Setup) -> Tokens:
         anchors += [past.levels[level, -10::3] - past.usual[-10::3]]
 
     # Counts depart from the usual in proportion to it, as on a holiday that no calendar names.
-    expected = (usual_past - setup.scale.zero).mul_(observed)
+    expected = (usual_past - scale.zero).mul_(observed)
     ratios = [departure[-n:].sum(0) / (expected[-n:].sum(0).abs() + 0.1 * n) for n in RATIO_SPANS]
 
     differences = [
@@ -83,7 +83,7 @@ def tokenise(batch: Batch, setup: Setup) -> Tokens:
     ]
     states = [now, last, 1 - warm, 1 - observed[-WINDOW_STEPS:], 1 - observed.mean(0, keepdim=True)]
     # A side street and a motorway share weights best when each is measured by its own level.
-    mean = max(-setup.scale.zero, 1e-3)
+    mean = max(-scale.zero, 1e-3)
     own_level = usual_past.mean(0, keepdim=True) + departure.mean(0, keepdim=True).clamp_(min=0)
     size = (own_level / mean + 1).clamp_(min=0) + LEAST_SIZE
     features = torch.cat([*differences, (4.5 * torch.stack(ratios)).clamp_(-4.5, 4.5), *states])
@@ -92,7 +92,7 @@ def tokenise(batch: Batch, setup: Setup) -> Tokens:
     # The usual can be off in proportion to itself, or the newest climatology can know better.
     newer = future.levels[RECENT if len(future.levels) > RECENT else WORKING] - future.usual
     directions = torch.stack([0.5 * (usual_future / mean + 1), newer * warm])
-    calendar = _calendar(batch, setup.slots_per_day)
+    calendar = _calendar(batch, slots_per_day)
     return Tokens(features, calendar, last, usual_future, size, directions)
 
 

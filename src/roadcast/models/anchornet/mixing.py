@@ -1,9 +1,11 @@
 """How sensors hear from one another: along the roads, and by a learned adjacency."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor, nn
 
-from roadcast.models.base import Setup
+from roadcast.models.base import SensorAxes, Setup
 from roadcast.models.layers import DENSE_SENSORS, Dense, both_ways
 
 _SAMPLED_ROWS = 30_000
@@ -13,6 +15,7 @@ class Neighbourhood(nn.Module):
     """What is fixed about the network: its roads both ways, and which sensors move together."""
 
     affinity: Tensor  # (2, sender, receiver); empty beyond `DENSE_SENSORS`
+    sensor_axes: ClassVar[SensorAxes] = {"affinity": (1, 2)}
 
     def __init__(self, setup: Setup) -> None:
         super().__init__()
@@ -38,6 +41,8 @@ class Neighbourhood(nn.Module):
 
 class Mixer(nn.Module):
     """Half of the channels travel by the learned adjacency, and a quarter each way by road."""
+
+    sensor_axes: ClassVar[SensorAxes] = {"sensor_key": (0,), "sensor_query": (0,)}
 
     def __init__(self, width: int, rank: int, sensors: int) -> None:
         super().__init__()

@@ -1,16 +1,18 @@
 """anchornet: a gate between persistence and climatology, plus a learned correction."""
 
 import math
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
+from roadcast.errors import RoadcastError
 from roadcast.models.anchornet.augment import augment, without_climatology
 from roadcast.models.anchornet.config import EFFORTS, AnchorNetConfig
 from roadcast.models.anchornet.corrector import Corrector
 from roadcast.models.anchornet.features import WEEKLY, feature_count, inputs_for, tokenise
 from roadcast.models.anchornet.mixing import Neighbourhood
-from roadcast.models.base import Model, Setup, Track
+from roadcast.models.base import Model, NoOptions, Settings, Setup, Track
 from roadcast.training.recipe import Optimiser, Stage
 from roadcast.windows.batch import Batch, Prediction, Targets
 from roadcast.windows.gather import History, Inputs
@@ -18,27 +20,32 @@ from roadcast.windows.gather import History, Inputs
 REFERENCE_SENSORS = 200
 FEWEST_STEPS_PER_MILLION = 100
 ANONYMOUS_EVERY = 25  # steps; on those the network practises on sensors as if they were new
-INTERVAL_WEIGHT = 0.3
 
 
 class AnchorNet(Model[AnchorNetConfig]):
     """The default model. docs/anchornet.md gives the reason for each ingredient."""
 
     config_type = AnchorNetConfig
+    settings: ClassVar[Settings] = {"from-scratch": {"pretrained": False}}
     efforts = EFFORTS
     benchmark_track = "open"
     screens_benchmarks = True
 
     def __init__(self, config: AnchorNetConfig, setup: Setup) -> None:
         super().__init__(config, setup)
-        features = feature_count(inputs_for(setup.track), setup.horizon)
-        members = (Corrector(config, setup, features) for _ in range(config.members))
-        self.members = nn.ModuleList(members)
+        features = feature_count(setup.inputs, setup.horizon)
+        self.members = nn.ModuleList(
+            Corrector(config, setup.sensors, setup.horizon, features) for _ in range(config.members)
+        )
         self.around = Neighbourhood(setup)
 
     @classmethod
     def inputs(cls, config: AnchorNetConfig, track: Track) -> Inputs:
         return inputs_for(track)
+
+    @classmethod
+    def corrects_pretrained(cls, config: AnchorNetConfig, track: Track) -> bool:
+        return config.pretrained and track == "open"
 
     def prepare(self, training: History) -> None:
         self.around.measure(torch.from_numpy(training.readings - training.usual.mean[WEEKLY]))
@@ -58,14 +65,14 @@ class AnchorNet(Model[AnchorNetConfig]):
         fewest_steps = max(FEWEST_STEPS_PER_MILLION * config.million_tokens, 1)
         affordable = max(epochs * windows / fewest_steps, 4)
         size = max(round(min(growth * config.batch_tokens / sensors, affordable)), 1)
-        weights = self.named_parameters()
+        correctors = (each for each in self.members if isinstance(each, Corrector))
         optimiser = Optimiser(
             config.rate,
             config.weight_decay,
             decoupled=True,
             betas=(0.9, 0.99),
             clip=1.0,
-            matrices=[p for name, p in weights if ".blocks." in name and name.endswith("weight")],
+            matrices=[matrix for corrector in correctors for matrix in corrector.matrices()],
             matrix_rate=config.matrix_rate,
             schedule="linear",
         )
@@ -84,7 +91,7 @@ class AnchorNet(Model[AnchorNetConfig]):
         return [stage]
 
     def _each(self, batch: Batch, around: Neighbourhood | None) -> list[Prediction]:
-        tokens = tokenise(batch, self.setup)
+        tokens = tokenise(batch, self.setup.scale, self.setup.slots_per_day)
         return [member(tokens, around) for member in self.members]
 
     def _loss(self, batch: Batch, targets: Targets) -> Tensor:
@@ -94,17 +101,27 @@ class AnchorNet(Model[AnchorNetConfig]):
         return _loss(self._each(without_climatology(batch, 0.4), None), targets)
 
 
+class Unfitted(Model[NoOptions]):
+    """`pretrained` as a model: it has no weights of its own, and leaves all to the anchor."""
+
+    benchmark_track = "open"
+    screens_benchmarks = True
+
+    @classmethod
+    def inputs(cls, config: NoOptions, track: Track) -> Inputs:
+        if track != "open":
+            raise RoadcastError(
+                "pretrained has seen outside data, so has no window track; use open."
+            )
+        return inputs_for(track)
+
+    @classmethod
+    def corrects_pretrained(cls, config: NoOptions, track: Track) -> bool:
+        return True
+
+
 def _loss(predictions: list[Prediction], targets: Targets) -> Tensor:
-    """Each member's MAE, plus the pinball loss of its 10% and 90% points."""
-    losses = []
-    for prediction in predictions:
-        assert prediction.reach is not None
-        error = targets.values - prediction.forecast
-        # Detached, so that the interval follows the forecast and never pulls on it.
-        beyond = torch.stack([-error, error]).detach() - prediction.reach
-        pinball = torch.add(beyond.relu(), prediction.reach, alpha=0.1).sum(0)
-        losses.append(targets.mean(torch.add(error.abs(), pinball, alpha=INTERVAL_WEIGHT)))
-    return torch.stack(losses).mean()
+    return torch.stack([targets.mae_and_pinball(each) for each in predictions]).mean()
 
 
 def _mean(predictions: list[Prediction]) -> Prediction:

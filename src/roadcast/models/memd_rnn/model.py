@@ -1,21 +1,21 @@
 """The dual-branch forecaster (equations 15 to 17)."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from roadcast.anchors.levels import backing_off
 from roadcast.anchors.memd import component_operators, hammersley_directions
 from roadcast.errors import RoadcastError
-from roadcast.models.base import Model, Setup, Track
+from roadcast.models.base import Model, SensorAxes, Setup
 from roadcast.models.layers import moving_average
 from roadcast.models.memd_rnn.branches import Fuse, branch
 from roadcast.models.memd_rnn.config import SETTINGS, MemdRnnConfig
 from roadcast.training.recipe import Optimiser, Stage
 from roadcast.windows.batch import WINDOW_STEPS, Batch, Prediction, Targets
-from roadcast.windows.gather import History, Inputs
+from roadcast.windows.gather import History
 
 FILTER_KERNEL = 3
 
@@ -23,6 +23,7 @@ FILTER_KERNEL = 3
 class MemdRnn(Model[MemdRnnConfig]):
     config_type = MemdRnnConfig
     settings = SETTINGS
+    sensor_axes: ClassVar[SensorAxes] = {"directions": (1,), "identities.sensor_embedding": (0,)}
     directions: Tensor  # (direction, sensor)
     limits: Tensor  # the lowest training reading and the range above it, in standard scores
     high_pass: Tensor
@@ -46,10 +47,6 @@ class MemdRnn(Model[MemdRnnConfig]):
         self.fuse = Fuse(config.fusion, [each.outputs for each in branches], config.head_width)
         self.head = nn.Linear(config.head_width, together * setup.horizon)
         self.identities = Identities(config, setup) if config.embedding and config.shared else None
-
-    @classmethod
-    def inputs(cls, config: MemdRnnConfig, track: Track) -> Inputs:
-        return Inputs(backing_off("holiday"), main=1)  # only to fill a gap with nothing before it
 
     def prepare(self, training: History) -> None:
         low, high = np.nanmin(training.readings), np.nanmax(training.readings)

@@ -1,13 +1,14 @@
 """Equations 4 to 6: the weekly anchor and its statistics, with both fallbacks."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from roadcast.anchors.medians import cell_medians, median_and_mad
-from roadcast.models.base import Setup
+from roadcast.models.base import SensorAxes, Setup
 from roadcast.windows.batch import Expected
 from roadcast.windows.gather import History
 
@@ -29,6 +30,7 @@ class WeeklyAnchors(nn.Module):
     median: Tensor  # (sensor,), as are the two below
     mad: Tensor
     std: Tensor
+    sensor_axes: ClassVar[SensorAxes] = {"cell_mad": (2,), "median": (0,), "mad": (0,), "std": (0,)}
 
     def __init__(self, setup: Setup, enabled: bool) -> None:
         super().__init__()

@@ -1,10 +1,12 @@
 """Equations 7 and 8: the GraphGRU that the current and anchor sequences share."""
 
+from typing import ClassVar
+
 import torch
 from scipy.sparse import csr_array, diags_array, eye_array
 from torch import Tensor, nn
 
-from roadcast.models.base import Setup
+from roadcast.models.base import SensorAxes, Setup
 from roadcast.models.layers import Dense, Propagate, row_normalised
 from roadcast.network.graph import Graph
 
@@ -29,6 +31,8 @@ class GraphGru(nn.Module):
     the inputs are mixed over the graph before the recurrence, which then mixes only its state.
     Output channels are the reset gate, the update gate, then the candidate.
     """
+
+    sensor_axes: ClassVar[SensorAxes] = {"sensor_embedding": (0,)}
 
     def __init__(self, setup: Setup, width: int, embedding: int) -> None:
         super().__init__()

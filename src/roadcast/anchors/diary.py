@@ -1,0 +1,78 @@
+"""Each sensor's hourly means, day by day, from which the days ahead are forecast."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from roadcast.compiled import compiled
+from roadcast.network import Clock, Floats
+from roadcast.network.clock import HOUR, Integers
+
+HOURS = 24
+
+
+@dataclass(frozen=True)
+class Diary:
+    """Local days of 24 hours, whatever the step and wherever the clocks change.
+
+    Finer readings are averaged within their hour, and a coarser one fills each hour that it covers.
+    """
+
+    first_day: int  # counted from 1970-01-01
+    means: Floats  # (sensor, day, hour); NaN where there was no trusted reading
+
+    @classmethod
+    def empty(cls, first_day: int, sensors: int) -> Self:
+        return cls(first_day, np.empty((sensors, 0, HOURS), np.float32))
+
+    @classmethod
+    def of(cls, readings: Floats, start: int, clock: Clock) -> Self:
+        """From (time, sensor) readings that begin at slot `start`."""
+        first, stop = hours_of(range(start, start + len(readings)), clock)
+        first_day, days = first[0] // HOURS, (stop[-1] - 1) // HOURS - first[0] // HOURS + 1
+        origin = first_day * HOURS
+        means = _hourly_means(readings, first - origin, stop - origin, days * HOURS)
+        return cls(int(first_day), np.ascontiguousarray(means.T).reshape(-1, days, HOURS))
+
+    @property
+    def days(self) -> int:
+        return int(self.means.shape[1])
+
+    def since(self, day: int) -> Self:
+        skipped = max(day - self.first_day, 0)
+        return type(self)(self.first_day + skipped, np.ascontiguousarray(self.means[:, skipped:]))
+
+    def followed_by(self, later: "Diary", days: int) -> Self:
+        """The later diary, with up to `days` before it. Where both have a mean, it has its own."""
+        stop = max(self.first_day + self.days, later.first_day + later.days)
+        first = min(max(self.first_day, later.first_day - days), later.first_day)
+        means = np.full((len(self.means), stop - first, HOURS), np.nan, np.float32)
+        kept = self.means[:, max(first - self.first_day, 0) :]
+        means[:, max(self.first_day - first, 0) :][:, : kept.shape[1]] = kept
+        into = means[:, later.first_day - first :][:, : later.days]
+        np.copyto(into, later.means, where=~np.isnan(later.means))
+        return type(self)(first, means)
+
+
+def hours_of(slots: range, clock: Clock) -> tuple[Integers, Integers]:
+    """The first local hour that each slot stands for and the one after its last, from 1970."""
+    calendar = clock.calendar(slots)
+    began = calendar.day * HOURS * HOUR + calendar.slot_of_day * clock.step
+    if clock.step <= HOUR:
+        return began // HOUR, began // HOUR + 1
+    return -(-began // HOUR), -(-(began + clock.step) // HOUR)
+
+
+@compiled
+def _hourly_means(readings: Floats, first: Integers, stop: Integers, hours: int) -> Floats:
+    totals = np.zeros((hours, readings.shape[1]), np.float32)
+    counts = np.zeros_like(totals)
+    for row in range(len(readings)):
+        for hour in range(first[row], stop[row]):
+            for sensor in range(readings.shape[1]):
+                if not np.isnan(readings[row, sensor]):
+                    totals[hour, sensor] += readings[row, sensor]
+                    counts[hour, sensor] += 1
+    totals /= counts
+    return totals

@@ -1,0 +1,99 @@
+"""Running the day network, and laying what it says on the slots after each issue time."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from roadcast.anchors.diary import HOURS, hours_of
+from roadcast.anchors.levels import group_of
+from roadcast.forecasting.evidence import Evidence
+from roadcast.forecasting.recalibration import Recalibration
+from roadcast.forecasting.resampling import (
+    noise_within_hours,
+    resampled,
+    shape_within_hours,
+    slot_weights,
+)
+from roadcast.models.days.almanac import Almanac
+from roadcast.models.days.model import DayNetwork
+from roadcast.network import Floats
+from roadcast.network.clock import HOUR, Integers
+
+MARGIN_HOURS = 4  # forecast beyond the last slot, for interpolation and a change of the clocks
+
+
+class DaysAhead(NamedTuple):
+    """In the readings' unit, as (window, step, sensor). NaN for a sensor silent for a year."""
+
+    forecast: Floats
+    usual: Floats
+    reach: Floats  # (2, window, step, sensor)
+    stretch: Floats  # (window, 1, 1): what the latest errors ask of the first steps' own reach
+
+
+class DayForecaster:
+    """Forecasts from the slots that `evidence` surrounds. Only finished hours are used."""
+
+    def __init__(self, network: DayNetwork, evidence: Evidence, recalibration: Recalibration):
+        assert evidence.diary is not None
+        self._network, self._evidence, self._recalibration = network, evidence, recalibration
+        self._diary, self._clock = evidence.diary, evidence.memory.tail.clock
+        self._almanac = Almanac.of(evidence.diary, self._clock, recalibration.peers)
+        self._latest: dict[int, Floats] = {}  # by hour: issues within one share a forecast
+        self._is_fine = self._clock.step < HOUR
+        if self._is_fine:
+            self._shape = shape_within_hours(evidence.memory.climatology)
+
+    def forecast(self, issues: Integers, steps: int) -> DaysAhead:
+        """`steps` must be the same in every call."""
+        slots = range(int(issues[0]) + 1, int(issues[-1]) + steps + 1)
+        first_rows = issues - issues[0]
+        known = hours_of(slots, self._clock)[0][first_rows].tolist()  # the first unfinished hours
+        hours, weights = slot_weights(slots, self._clock)
+        values = np.empty((4, len(issues), steps, len(self._diary.means)), np.float32)
+        stretch = np.ones((len(issues), 1, 1), np.float32)
+        for window, hourly in enumerate(self._hourly(known, steps)):
+            rows, today = slice(first_rows[window], None), (known[window] - 1) // HOURS
+            targets = hours[rows][:steps]
+            by_slot = resampled(hourly, targets - (today - 1) * HOURS, weights[rows][:steps])
+            values[:, window] = by_slot.reshape(steps, 4, -1).transpose(1, 0, 2)
+            soon, later = self._recalibration.stretch(today, self._almanac, self._diary)
+            is_soon = targets.min(axis=1, keepdims=True) < known[window] + HOURS
+            values[2:, window] *= np.where(is_soon, np.float32(soon), np.float32(later))
+            if not self._is_fine:  # errors of hourly means say little of the next few minutes'
+                stretch[window] = soon
+        values.clip(min=0, out=values)
+        if self._is_fine:
+            self._add_fine_detail(values, issues, slots)
+        return DaysAhead(values[0], values[1], values[2:], stretch)
+
+    def _hourly(self, known: list[int], steps: int) -> Iterator[Floats]:
+        """For each hour, (hour from yesterday's first, 4 x sensor): forecast, usual and reach."""
+        sensors = len(self._diary.means)
+        if wanted := sorted(set(known) - self._latest.keys()):
+            furthest = max((hour - 1) % HOURS for hour in wanted) + steps * self._clock.step / HOUR
+            days = int(furthest + MARGIN_HOURS) // HOURS
+            each_sensor = np.tile(np.arange(sensors), len(wanted))
+            found = self._network.predict(
+                self._almanac, each_sensor, np.repeat(wanted, sensors), days
+            )
+            by_hour = found.reshape(4, len(wanted), sensors, -1).transpose(1, 3, 0, 2)
+            self._latest = {hour: kept for hour, kept in self._latest.items() if hour in known}
+            self._latest.update(
+                zip(wanted, by_hour.reshape(len(wanted), -1, 4 * sensors), strict=True)
+            )
+        return (self._latest[hour] for hour in known)
+
+    def _add_fine_detail(self, values: Floats, issues: Integers, slots: range) -> None:
+        """Give each slot its usual share of its hour, and widen the reach for a slot's noise."""
+        calendar, history = self._clock.calendar(slots), self._evidence.history
+        rows = (issues - issues[0])[:, None] + np.arange(values.shape[2])
+        values[:2] *= self._shape[group_of("working", calendar)[rows], calendar.slot_of_day[rows]]
+        span = self._evidence.memory.lookback
+        recent = history.readings[
+            issues[0] + 1 - span - history.start : issues[-1] + 1 - history.start
+        ]
+        noise = noise_within_hours(recent, issues - issues[0] + span - 1, span - 1)[:, None]
+        variance = np.square(noise) * values[0] * np.float32(1 - self._clock.step / HOUR)
+        np.sqrt(np.square(values[2:]) + variance, out=values[2:])

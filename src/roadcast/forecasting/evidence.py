@@ -1,0 +1,60 @@
+"""All that forecasts from a run of issue times are made from, screened once."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from roadcast.anchors.diary import Diary
+from roadcast.anchors.persistence import carry_forward
+from roadcast.forecasting.memory import Memory
+from roadcast.health import Faults
+from roadcast.models.base import Track
+from roadcast.network import Floats, Network
+from roadcast.network.clock import Integers
+from roadcast.windows.gather import History
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """It runs on past the issue times. Each forecast reads only what lies before its own."""
+
+    memory: Memory
+    history: History  # with each day's anchors as they then stood
+    faults: Faults  # in the history's rows
+    readings: Floats  # the history's, and as many more as the horizon and the data reach
+    diary: Diary | None
+
+    @classmethod
+    def of(
+        cls,
+        memory: Memory,
+        network: Network,
+        issues: range,
+        track: Track,
+        steps: int,
+        horizon: int = 0,
+    ) -> Self:
+        """For a model of so many `steps`, whose forecasts may go on to a longer `horizon`."""
+        slots = range(issues[0] + 1 - memory.lookback, issues[-1] + steps + 1)
+        scored_until = min(issues[-1] + horizon + 1, max(network.stop, memory.tail.stop))
+        replayed, faults = memory.replayed(network, max(slots.stop, scored_until))
+        start = memory.tail.start
+        rows = slice(slots.start - start, slots.stop - start)
+        readings = replayed[: rows.stop]
+        if memory.learning:
+            usual = memory.climatology.copy().follow(readings, start, slots, memory.lag)
+        else:
+            usual = memory.climatology.lookup(slots)
+        last_seen = carry_forward(readings, memory.last_seen)[rows] if track == "open" else None
+        calendar = memory.tail.clock.calendar(slots)
+        history = History(slots.start, readings[rows], last_seen, usual, calendar)
+        diary = memory.diary_with(readings, start)
+        return cls(memory, history, faults[rows], replayed[rows.start :], diary)
+
+    def truth(self, issues: Integers, steps: int) -> Floats:
+        """(window, step, sensor): the trusted readings after each issue slot."""
+        rows = issues[:, None] - self.history.start + np.arange(1, steps + 1)
+        truth = self.readings.take(rows, axis=0, mode="clip")
+        truth[rows >= len(self.readings)] = np.nan
+        return truth

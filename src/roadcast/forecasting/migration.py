@@ -1,0 +1,59 @@
+"""Reading model files of format 1, which left much of what they depend on to the code.
+
+What that code assumed is written out here, so that no later change to a model can alter it.
+"""
+
+import math
+from typing import Any
+
+from roadcast.anchors.climatology import Climatology
+from roadcast.anchors.levels import Key, Level
+from roadcast.forecasting.archive import Archive
+from roadcast.health import Screen
+from roadcast.network import Clock, Measure
+
+ANCHORNET_LEVELS: tuple[Level, ...] = (
+    Level("any", 0.0, 0.0, math.inf),
+    Level("working", 3.5, 1.0, 15.0),
+    Level("holiday", 0.0, 0.5, 6.0),
+    Level("working", 10.0, 1.0, 1.5),
+)
+ANCHORNET_DRIFT_EDGES = (12, 18, 24, 36, 72, 144, 264, 276, 288)
+
+
+def from_format_1(archive: Archive) -> Archive:
+    """The same model in format 2."""
+    _, saved, arrays = archive
+    family, clock = saved["name"].partition(":")[0], Clock(**saved["clock"])
+    inputs = _inputs(family, saved["config"], saved["track"])
+    climatology = Climatology(clock, inputs["levels"], inputs["main"], sums=())
+    description = saved | {
+        "config": saved["config"] | ({"pretrained": False} if family == "anchornet" else {}),
+        "steps": saved["horizon"],
+        "inputs": inputs | {"levels": [vars(level) for level in inputs["levels"]]},
+        "anchor": None,
+        "lookback": max((inputs["steps"], *inputs["drift_edges"])) + 1,
+        "lag": climatology.lag(saved["horizon"]),
+        "diary_start": None,
+        "record": saved["record"] | {"effort": "standard", "kept": "own"},
+    }
+    measure = Measure(**saved["measure"])
+    screen = Screen.from_format_1(clock, measure, arrays["habits"], arrays["runs"])
+    # Which weights are a network's own is settled by the model when it is next saved.
+    renamed = {
+        f"own.{name}" if name.startswith("model.") else name: arrays[name] for name in arrays
+    }
+    return Archive(2, description, renamed | {"habits": screen.habits, "runs": screen.runs})
+
+
+def _inputs(family: str, config: dict[str, Any], track: str) -> dict[str, Any]:
+    window = {"steps": 12, "drift_edges": (), "leave_out": config.get("leave_out", False)}
+    if family == "anchornet":
+        levels = ANCHORNET_LEVELS
+        if track == "window":
+            return window | {"levels": levels[:3], "main": 2, "leave_out": True}
+        longer = {"steps": 24, "drift_edges": ANCHORNET_DRIFT_EDGES, "leave_out": True}
+        return longer | {"levels": levels, "main": 2}
+    keys: list[Key] = ["weekday"] if family == "st-fgdir" else ["any", config.get("key", "holiday")]
+    levels = tuple(Level(key, 0.0, 0.0, math.inf) for key in keys)
+    return window | {"levels": levels, "main": len(levels) - 1}

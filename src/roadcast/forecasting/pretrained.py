@@ -1,0 +1,143 @@
+"""Forecasting with no fit, and loading a model by its path or that name."""
+
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+from roadcast.errors import RoadcastError
+from roadcast.forecasting import model_file
+from roadcast.forecasting.alignment import Time
+from roadcast.forecasting.anchor import Anchor, shipped
+from roadcast.forecasting.forecaster import Forecaster
+from roadcast.forecasting.intervals import DEFAULT_LEVEL
+from roadcast.forecasting.memory import Memory
+from roadcast.forecasting.options import DEFAULT_HORIZON, LONGEST_DAYS, FitOptions, horizon_in_steps
+from roadcast.forecasting.state import FitRecord
+from roadcast.models.base import Setup
+from roadcast.network import Network
+from roadcast.network.clock import HOUR
+from roadcast.network.spans import Span
+from roadcast.sources import Data, as_network
+from roadcast.training.devices import choose_device
+from roadcast.windows.gather import Scale
+
+PRETRAINED = "pretrained"
+FEWEST_HOURS = 18  # of readings for a forecast beyond the next hour: most of a day
+READINGS_OWN_UNIT = Scale(mean=0.0, deviation=1.0)  # any other would be taken from the future
+
+
+class Pretrained:
+    """The weights that ship with roadcast. They forecast any network, from a day of readings.
+
+    `roadcast.load("pretrained")` makes one. It has no sensors, clock or unit until it meets data.
+    """
+
+    name = PRETRAINED
+    network = None  # as `Forecaster.network`, for reading data like a model's own
+
+    def __repr__(self) -> str:
+        return f"Pretrained(any network, up to {LONGEST_DAYS} days ahead)"
+
+    def forecast(
+        self,
+        network: Network | Data,
+        *,
+        at: Time | None = None,
+        since: Time | None = None,
+        every: Span = 1,
+        horizon: Span | None = None,
+        max_age: Span | None = None,
+        level: float = DEFAULT_LEVEL,
+        parts: bool = False,
+    ) -> pd.DataFrame:
+        """The long table of forecasts from the latest readings.
+
+        Args:
+            network: The whole history: a network, a path or a table.
+            at: Issue it from this time, or from "now".
+            since: Issue one from every slot from this time on, up to `at`.
+            every: Space those issue times this far apart, such as "1d".
+            horizon: Steps (12 by default) or a length of time, up to "14d".
+            max_age: Refuse readings that are older than this, such as "30min".
+            level: The interval's coverage, in percent.
+            parts: Add the model's own workings.
+        """
+        network = as_network(network, None)
+        return self.for_data(network, horizon).forecast(
+            network, at=at, since=since, every=every, max_age=max_age, level=level, parts=parts
+        )
+
+    def for_data(self, network: Network, horizon: Span | None = None) -> Forecaster:
+        """A forecaster with this data's sensors, clock and unit, which has seen none of it yet.
+
+        Args:
+            network: The data that it will forecast from.
+            horizon: Steps (12 by default) or a length of time, up to "14d".
+        """
+        step = network.clock.step
+        steps = DEFAULT_HORIZON if horizon is None else horizon_in_steps(horizon, step)
+        return unfitted(network, FitOptions(PRETRAINED, horizon=steps))
+
+    def advanced(self, network: Network | Data, horizon: Span | None = None) -> Forecaster:
+        """A forecaster that has absorbed a history, so needs only later readings, and can be saved.
+
+        Args:
+            network: The history: a network, a path or a table.
+            horizon: The longest that it will be asked for; 12 steps by default.
+        """
+        network = as_network(network, None)
+        return self.for_data(network, horizon).advanced(network)
+
+
+def load(path: str | PathLike[str], device: str = "cpu") -> Forecaster | Pretrained:
+    """Read a model file, or the pretrained weights.
+
+    Args:
+        path: A file that `Forecaster.save` or `roadcast fit` wrote, or the name "pretrained".
+        device: "cpu", "cuda" or "cuda:N". The pretrained weights always run on the CPU.
+    """
+    if str(path) == PRETRAINED and not Path(path).is_file():
+        return Pretrained()
+    return load_fitted(path, device)
+
+
+def load_fitted(path: str | PathLike[str], device: str = "cpu") -> Forecaster:
+    return Forecaster(**vars(model_file.read(Path(path), choose_device(device))))
+
+
+def unfitted(network: Network, options: FitOptions) -> Forecaster:
+    """The model in `options` with no training: all its forecasts are the pretrained anchor's."""
+    clock, steps = network.clock, options.model_steps(network.clock.step)
+    inputs = options.kind.inputs(options.config, options.track)
+    if not options.has_anchor(clock.step):
+        raise RoadcastError(f"pretrained forecasts up to {LONGEST_DAYS} days; shorten --horizon.")
+    _check_history(network, options.horizon)
+    anchor, sensors = Anchor.pretrained(clock.step, options.horizon), len(network.sensors)
+    setup = Setup(
+        sensors, steps, clock.slots_per_day, network.graph, READINGS_OWN_UNIT, "open", inputs
+    )
+    with torch.random.fork_rng([]):
+        torch.manual_seed(options.run.seed)
+        model = options.kind(options.config, setup).requires_grad_(False).eval()
+    keeps_diary = anchor.networks.days is not None
+    memory = Memory.blank(network, inputs, steps, options.screening, keeps_diary)
+    record = FitRecord(
+        options.run.seed, options.effort, network.start, network.start, [], "pretrained"
+    )
+    return Forecaster(options.model, options.horizon, model, anchor, memory, shipped()[1], record)
+
+
+def _check_history(network: Network, horizon: int) -> None:
+    """Without a whole day, nothing shows what the other hours are like."""
+    step, reported = (
+        network.clock.step,
+        np.flatnonzero(np.fmax.reduce(network.readings, axis=1) >= 0),
+    )
+    hours = (np.ptp(reported) + 1) * step / HOUR if len(reported) else 0
+    if not hours or (hours < FEWEST_HOURS and horizon * step > HOUR):
+        raise RoadcastError(
+            f"Too little history: the readings span {hours:.1f} hours; give a day of them or more."
+        )

@@ -1,0 +1,87 @@
+"""Keeping intervals honest as traffic changes, from the errors of the last few weeks.
+
+Some of each past day's forecasts are made again from the diary, and scored on what has since
+happened. Nothing is stored between calls, so a backtest and a live forecast get the same answer.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from roadcast.anchors.diary import HOURS, Diary
+from roadcast.forecasting.intervals import scores
+from roadcast.models.days.almanac import Almanac
+from roadcast.models.days.model import DayNetwork
+from roadcast.network import Floats
+from roadcast.network.clock import Integers
+
+CHECKED_DAYS = 28
+CHECKED_SENSORS = 24  # on each day, taken in turn
+CHECKED_AHEAD = 7  # days
+EVEN_DAYS = 4.0  # of errors, at which they count as much as the network's own word
+LIMITS = (0.5, 3.0)
+
+
+class _Check(NamedTuple):
+    sensors: Integers
+    hours_known: int  # of its day
+    forecast: Floats  # (sensor, hour from the start of its day)
+    reach: Floats  # (2, sensor, hour)
+
+
+class Recalibration:
+    """Only the first `peers` sensors are checked, so a new one changes no other's interval."""
+
+    def __init__(self, network: DayNetwork, peers: int) -> None:
+        self._network, self.peers = network, peers
+        self._checks: dict[int, _Check] = {}
+        self._stretches: dict[int, tuple[float, float]] = {}
+
+    def stretch(self, today: int, almanac: Almanac, diary: Diary) -> tuple[float, float]:
+        """What to multiply the reach by, in the first 24 hours and after them."""
+        if today not in self._stretches:
+            days = range(max(today - CHECKED_DAYS, diary.first_day), today)
+            self._check(days, almanac, diary)
+            soon, later = [], []
+            for day in days:
+                sensors, hours_known, forecast, reach = self._checks[day]
+                since = slice(
+                    day - diary.first_day, min(today, day + CHECKED_AHEAD + 1) - diary.first_day
+                )
+                hours = HOURS * (since.stop - since.start)
+                truth = diary.means[sensors, since].reshape(len(sensors), hours)
+                misses = np.abs(scores(forecast[:, :hours], reach[..., :hours] + 1e-9, truth))
+                soon.append(misses[:, hours_known : hours_known + HOURS])
+                later.append(misses[:, hours_known + HOURS :])
+            self._stretches[today] = _stretch(soon), _stretch(later)
+        return self._stretches[today]
+
+    def _check(self, days: range, almanac: Almanac, diary: Diary) -> None:
+        """Forecast from each of these days that has not been forecast from yet."""
+        self._checks = {day: check for day, check in self._checks.items() if day in days}
+        if not (wanted := [day for day in days if day not in self._checks]):
+            return
+        chosen = [self._sensors_on(day, diary) for day in wanted]
+        counts = [len(sensors) for sensors in chosen]
+        hours_known = 7 * np.array(wanted) % HOURS + 1  # so that every time of day has its turn
+        hours = np.repeat(np.array(wanted) * HOURS + hours_known, counts)
+        found = self._network.predict(almanac, np.concatenate(chosen), hours, CHECKED_AHEAD)
+        by_day = np.split(found[..., HOURS:], np.cumsum(counts)[:-1], axis=1)
+        for day, sensors, known, values in zip(wanted, chosen, hours_known, by_day, strict=True):
+            self._checks[day] = _Check(sensors, known, values[0], values[2:])
+
+    def _sensors_on(self, day: int, diary: Diary) -> Integers:
+        # A sensor that read only zeros has intervals of no width, which say nothing of the rest.
+        busy = np.flatnonzero((diary.means[: self.peers, day - diary.first_day] > 0).any(axis=1))
+        stride = max(-(-len(busy) // CHECKED_SENSORS), 1)
+        return busy[day % stride :: stride]
+
+
+def _stretch(misses_by_day: list[Floats]) -> float:
+    """The 80% point of the misses, in reaches, drawn toward 1 while the days are few."""
+    known = [misses[~np.isnan(misses)] for misses in misses_by_day]
+    days = sum(len(misses) > 0 for misses in known)
+    if not days:
+        return 1.0
+    measured = np.clip(np.quantile(np.concatenate(known), 0.8), *LIMITS)
+    return float(measured ** (days / (days + EVEN_DAYS)))

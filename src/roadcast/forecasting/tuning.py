@@ -1,0 +1,62 @@
+"""Tuning the day network to one road network, where that clearly helps."""
+
+from copy import deepcopy
+
+import numpy as np
+import torch
+
+from roadcast.anchors.diary import Diary
+from roadcast.forecasting.validation import SPANS, is_clearly_better
+from roadcast.models.days.almanac import Almanac
+from roadcast.models.days.model import DayNetwork
+from roadcast.models.days.training import BATCH_SIZE, DaySampler, DaySource, day_stage
+from roadcast.network import Clock
+from roadcast.scoring.metrics import Sums
+from roadcast.training.loop import Examples, Run, train
+
+UPDATES = {"quick": 60, "standard": 300, "best": 1500}
+EXAMPLES_PER_PAIR = 2  # of sensor and day, at most: all sensors share a day, so days are few
+RATE = 0.0006
+FEWEST_DAYS = 14
+COMPARED_EXAMPLES = 256  # in each span of the held-back days
+MARGIN = 0.005
+
+
+def tuned(
+    network: DayNetwork, diary: Diary, clock: Clock, border: int, effort: str, run: Run
+) -> DayNetwork:
+    """A copy trained on the days before slot `border`, or `network` unless that clearly loses."""
+    almanac, stop = Almanac.of(diary, clock), clock.day(border) - diary.first_day
+    training = DaySampler.of(almanac, diary, range(max(stop - 1, 0)), max(stop, 0))
+    reported = np.flatnonzero(~np.isnan(diary.means).all(axis=(0, 2)))
+    spans = [days for days in np.array_split(reported[reported >= stop][:-1], SPANS) if len(days)]
+    if len(spans) < SPANS or np.count_nonzero(reported < stop) < FEWEST_DAYS or not training.mean:
+        return network
+    held_back = [
+        DaySampler.of(almanac, diary, range(days[0], days[-1] + 1), diary.days) for days in spans
+    ]
+
+    candidate = deepcopy(network)
+    count = min(
+        round(UPDATES[effort] * run.budget) * BATCH_SIZE, EXAMPLES_PER_PAIR * len(training.pairs)
+    )
+    examples = Examples(DaySource([training]), torch.arange(max(count, 1)))
+    checked = Examples(DaySource(held_back[:1]), torch.arange(BATCH_SIZE))
+    train(candidate, [day_stage(candidate, RATE, checks=1)], examples, checked, Run(run.seed))
+    is_better = is_clearly_better(
+        _errors(candidate, held_back), _errors(network, held_back), MARGIN
+    )
+    return candidate if is_better else network
+
+
+@torch.no_grad()
+def _errors(network: DayNetwork, samplers: list[DaySampler]) -> Sums:
+    """Total absolute errors in the readings' unit, on the same examples whatever the network."""
+    totals = []
+    for sampler in samplers:
+        batch, targets, weights = sampler.draw(COMPARED_EXAMPLES, np.random.default_rng(0))
+        errors = (
+            np.abs(network(batch).forecast.numpy() - targets) * batch.scale.numpy()[:, None, None]
+        )
+        totals.append(errors[weights > 0].sum(dtype=float))
+    return np.array(totals)

@@ -1,0 +1,1 @@
+"""The anchor for days ahead: each coming day is a learned mixture of earlier days."""

@@ -1,0 +1,91 @@
+"""What all sensors share on each day: the calendar, and how the whole network fared."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from roadcast.anchors.diary import HOURS, Diary
+from roadcast.compiled import compiled
+from roadcast.network import Clock, Floats
+from roadcast.network.clock import EPOCH_WEEKDAY, Integers
+
+RECENT_DAYS = 42  # seen one by one; older days are pooled
+YEAR = 364  # days, so that the weekday is the same
+DAYS_AHEAD = 16  # two weeks can touch this many local days
+DAYS_READ = YEAR + 2 * RECENT_DAYS + 1
+"""How many days a forecast depends on: a year before the recent days, and their own baseline."""
+
+TURN_OF_YEAR = 14  # days from 22 December, each of which has its own traffic
+CALENDAR_FACTS = 7 + 5 + TURN_OF_YEAR  # the weekday, and holidays up to two days away
+FACTS = CALENDAR_FACTS + 6  # and how the network fared a year before
+FEW_SENSORS = 2.0  # a network's departure is shrunk as if this many more sensors had none
+
+
+class Almanac(NamedTuple):
+    """A diary and its days' shared facts. Row 0 is a few weeks before the diary's first day."""
+
+    means: Floats  # (sensor, day, hour): the diary's, whose first day is row `RECENT_DAYS`
+    first_day: int  # of row 0
+    weekday: Integers  # (row,)
+    holiday: NDArray[np.bool_]  # (row,)
+    facts: Floats  # (row, fact): known in advance
+    departure: Floats  # (row, hour): of the whole network from its earlier weeks; 0 if unknown
+
+    @classmethod
+    def of(cls, diary: Diary, clock: Clock, peers: int | None = None) -> "Almanac":
+        """Only the first `peers` sensors speak for the network; by default, all do."""
+        first_day = diary.first_day - RECENT_DAYS
+        days = np.arange(first_day, diary.first_day + diary.days + DAYS_AHEAD + 1)
+        weekday, holiday = (days + EPOCH_WEEKDAY) % 7, clock.is_holiday(days)
+        departure = np.full((len(days), HOURS), np.nan, np.float32)
+        diary_rows = slice(RECENT_DAYS, RECENT_DAYS + diary.days)
+        departure[diary_rows] = _network_departure(diary.means[:peers], holiday[diary_rows])
+
+        last_year = np.full_like(departure, np.nan)
+        last_year[YEAR:] = departure[:-YEAR]
+        known = ~np.isnan(last_year).all(axis=1)
+        daytime = np.nan_to_num(last_year[:, 6:22]).reshape(-1, 4, 4).mean(axis=2)
+        shifted = (days + 10).astype("M8[D]")  # so that 22 December is the first of a year
+        since_turn = (shifted - shifted.astype("M8[Y]")).astype(np.int64)
+        facts = np.column_stack(
+            [
+                weekday[:, None] == np.arange(7),
+                *(clock.is_holiday(days + shift) for shift in (0, -1, 1, -2, 2)),
+                since_turn[:, None] == np.arange(TURN_OF_YEAR),
+                3 * daytime,
+                known,
+                known & clock.is_holiday(days - YEAR),
+            ]
+        ).astype(np.float32)
+        return cls(diary.means, first_day, weekday, holiday, facts, np.nan_to_num(departure))
+
+
+@compiled
+def _network_departure(means: Floats, holiday: NDArray[np.bool_]) -> Floats:
+    """Each hour's mean contrast of a sensor with its own same weekday in the weeks before."""
+    sensors, days, _ = means.shape
+    contrasts, voices = np.zeros((days, HOURS)), np.zeros((days, HOURS))
+    total, count = np.empty(HOURS, np.float32), np.empty(HOURS, np.float32)
+    for sensor in range(sensors):
+        for day in range(7, days):
+            total[:], count[:] = 0, 0
+            for earlier in range(day - 7, max(day - RECENT_DAYS, 0) - 1, -7):
+                if not holiday[earlier]:
+                    add_day(means[sensor, earlier], total, count)
+            quiet = 0.2 * total.sum() / max(count.sum(), 1) + 1e-9  # so that nights stay calm
+            for hour in range(HOURS):
+                value, usual = means[sensor, day, hour], total[hour] / count[hour]
+                if not np.isnan(value + usual):
+                    contrasts[day, hour] += 2 * (value - usual) / (value + usual + quiet)
+                    voices[day, hour] += 1
+    return np.where(voices > 0, contrasts / (voices + FEW_SENSORS), np.nan).astype(np.float32)
+
+
+@compiled
+def add_day(day: Floats, total: Floats, count: Floats) -> None:
+    """Add a day's readings to each hour's total and count."""
+    for hour in range(HOURS):
+        present = not np.isnan(day[hour])
+        total[hour] += day[hour] if present else np.float32(0)
+        count[hour] += np.float32(present)

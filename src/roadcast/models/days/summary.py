@@ -1,0 +1,84 @@
+"""What the day network is told of a sample as a whole: the latest hours, and how regular it is."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from roadcast.anchors.diary import HOURS
+from roadcast.compiled import compiled
+from roadcast.models.days.almanac import RECENT_DAYS, Almanac
+from roadcast.models.days.samples import LEAST_LEVEL, Samples
+from roadcast.models.days.tokens import QUIET, SourceTokens
+from roadcast.network import Floats
+from roadcast.network.clock import Integers
+
+SPANS = (1, 2, 4, 8, 16, 24, 48, 96, 168)  # hours before the issue time
+_DAYS = 3 * len(SPANS)  # where the last eight days' ratios begin
+_WEEKS = _DAYS + 8  # the share seen of each of eight groups of source days
+_NOW = _WEEKS + 8  # the current level and the time of day
+_LIKENESS = _NOW + 2
+SUMMARY_FEATURES = _LIKENESS + 3
+
+
+class Summaries(NamedTuple):
+    features: Floats  # (sample, feature)
+    last_value: Floats  # (sample,): the latest hour's mean, or the usual one if it is missing
+
+
+def summaries(
+    almanac: Almanac, found: Samples, sources: SourceTokens, last_hours: Integers
+) -> Summaries:
+    size = len(last_hours)
+    made = Summaries(np.zeros((size, SUMMARY_FEATURES), np.float32), np.zeros(size, np.float32))
+    _summarise(almanac, found, sources, last_hours, made)
+    return made
+
+
+@compiled
+def _summarise(
+    almanac: Almanac, found: Samples, sources: SourceTokens, last_hours: Integers, into: Summaries
+) -> None:
+    for sample in range(len(last_hours)):
+        features, days, seen = into.features[sample], sources.values[sample], sources.seen[sample]
+        level = found.profile[sample].mean() + LEAST_LEVEL
+        # For each span: its ratio to the usual, the share seen, and the network's departure.
+        actual, expected, hours, network, span = 0.0, 0.0, 0.0, 0.0, 0
+        for age in range(SPANS[-1]):
+            place, hour = divmod((RECENT_DAYS - 1) * HOURS + last_hours[sample] - age, HOURS)
+            row = found.source_rows[sample, place]
+            usual = found.profile[sample, almanac.weekday[row], hour]
+            actual += days[place, hour]
+            expected += usual * seen[place, hour]
+            hours += seen[place, hour]
+            network += almanac.departure[row, hour]
+            if age == 0:
+                into.last_value[sample] = actual if hours else usual
+            if age + 1 == SPANS[span]:
+                ratio = (actual + QUIET * level) / (expected + QUIET * level)
+                features[span] = np.arcsinh(5 * np.log(ratio))
+                features[len(SPANS) + span] = hours / (age + 1)
+                features[2 * len(SPANS) + span] = 4 * network / (age + 1)
+                span += 1
+        ratios = sources.ratios[sample]
+        for index in range(8):
+            features[_DAYS + index] = np.arcsinh(5 * ratios[RECENT_DAYS - 1 - index]) / 2
+            features[_WEEKS + index] = seen[7 * index : 7 * index + 7].mean()
+        features[_NOW] = np.arcsinh(3 * np.log(level))
+        features[_NOW + 1] = last_hours[sample] / 12 - 1
+        _likeness(days, seen, sources.rests[sample], ratios, features[_LIKENESS:])
+
+
+@compiled
+def _likeness(days: Floats, seen: Floats, rests: Floats, ratios: Floats, into: Floats) -> None:
+    """How unlike a day is that of a week before; and against that, a day and two weeks before."""
+    for place, apart in enumerate((1, 7, 14)):
+        difference, total = np.float32(0), np.float32(0)
+        for day in range(apart, RECENT_DAYS):
+            if rests[day] == rests[day - apart]:
+                rescale = np.exp(ratios[day] - ratios[day - apart])
+                for hour in range(HOURS):
+                    both = seen[day, hour] * seen[day - apart, hour]
+                    difference += both * abs(days[day, hour] - rescale * days[day - apart, hour])
+                    total += both * days[day, hour]
+        into[place] = np.log(difference / total + 0.01) + 2 if total else into[max(place - 1, 0)]
+    into[0], into[2] = np.tanh(4 * (into[0] - into[1])), np.tanh(4 * (into[2] - into[1]))

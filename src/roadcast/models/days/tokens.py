@@ -1,0 +1,140 @@
+"""What the day network is told of each day. Features are contrasts or logs, so none is large."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from roadcast.anchors.diary import HOURS
+from roadcast.compiled import compiled
+from roadcast.models.days.almanac import CALENDAR_FACTS, FACTS, RECENT_DAYS, Almanac
+from roadcast.models.days.samples import HOLIDAYS, LEAST_LEVEL, SOURCES, Samples
+from roadcast.network import Floats
+from roadcast.network.clock import Integers
+
+QUIET = 0.1  # of a sensor's level: added to both sides of a contrast, so that nights stay calm
+
+# Where each group of a source day's features begins. First comes each hour's departure in shape.
+_NETWORK = HOURS  # the network's departure, in six spans of four hours
+_SEEN = _NETWORK + 6  # the share of hours seen, in four spans of six
+_LEVELS = _SEEN + 4
+_SOURCE_FACTS = _LEVELS + 6
+SOURCE_FEATURES = _SOURCE_FACTS + FACTS
+
+# Likewise for a target day. First comes the usual day's shape.
+_LAST_YEAR = HOURS  # the sensor's contrast a year before, in four spans of six hours
+_SPREAD = _LAST_YEAR + 4
+_HAS_LAST_YEAR = _SPREAD + 1
+_TARGET_FACTS = _HAS_LAST_YEAR + 1
+TARGET_FEATURES = _TARGET_FACTS + FACTS
+
+
+class SourceTokens(NamedTuple):
+    values: Floats  # (sample, source day, hour); 0 where not seen
+    seen: Floats
+    features: Floats  # (sample, source day, feature)
+    rests: Floats  # (sample, source day): 1 at weekends and on holidays
+    ratios: Floats  # (sample, source day): the log of its total over the usual day's
+
+
+class TargetTokens(NamedTuple):
+    features: Floats  # (sample, target day, feature)
+    rests: Floats
+    planes: Floats
+    """By hour: the usual day, its kind of day's median and spread, and last year's contrast."""
+
+
+def source_tokens(almanac: Almanac, found: Samples, last_hours: Integers) -> SourceTokens:
+    shapes = (HOURS,), (HOURS,), (SOURCE_FEATURES,), (), ()
+    tokens = SourceTokens(
+        *(np.zeros((len(last_hours), SOURCES, *each), np.float32) for each in shapes)
+    )
+    _describe_sources(almanac, found, last_hours, tokens)
+    return tokens
+
+
+def target_tokens(almanac: Almanac, found: Samples, rows: Integers) -> TargetTokens:
+    """`rows` is (sample, target day): each day's place in the almanac."""
+    shapes = (TARGET_FEATURES,), (), (4, HOURS)
+    tokens = TargetTokens(*(np.zeros((*rows.shape, *each), np.float32) for each in shapes))
+    _describe_targets(almanac, found, rows, tokens)
+    return tokens
+
+
+@compiled
+def _describe_sources(
+    almanac: Almanac, found: Samples, last_hours: Integers, into: SourceTokens
+) -> None:
+    for sample in range(len(last_hours)):
+        quiet = QUIET * (found.profile[sample].mean() + LEAST_LEVEL)
+        for place in range(SOURCES):
+            row, features = found.source_rows[sample, place], into.features[sample, place]
+            day, seen = into.values[sample, place], into.seen[sample, place]
+            for hour in range(HOURS):
+                value = found.sources[sample, place, hour]
+                seen[hour] = not np.isnan(value)
+                day[hour] = value if seen[hour] else 0
+            usual = found.profile[sample, almanac.weekday[row]]
+            into.ratios[sample, place] = ratio = _describe_shape(day, seen, usual, quiet, features)
+
+            is_recent, is_pooled = place < RECENT_DAYS, RECENT_DAYS <= place < SOURCES - HOLIDAYS
+            is_holiday = almanac.holiday[row] and not is_pooled
+            into.rests[sample, place] = almanac.weekday[row] >= 5 or is_holiday
+            # Of a pooled day's facts, only the weekday applies.
+            for fact in range(FACTS if is_recent else 7 if is_pooled else CALENDAR_FACTS):
+                features[_SOURCE_FACTS + fact] = almanac.facts[row, fact]
+            if is_recent:
+                for hour in range(last_hours[sample] + 1 if place == RECENT_DAYS - 1 else HOURS):
+                    features[_NETWORK + hour // 4] += almanac.departure[row, hour]
+                level, daytime = np.log(found.levels[sample, place]), features[_NETWORK + 2 :][:3]
+                features[_LEVELS + 3] = np.tanh(4 * level)
+                features[_LEVELS + 4] = np.tanh(4 * (ratio - level))
+                features[_LEVELS + 5] = np.tanh(4 * ratio - daytime.mean())
+
+
+@compiled
+def _describe_shape(
+    day: Floats, seen: Floats, usual: Floats, quiet: float, features: Floats
+) -> float:
+    """Set a day against the usual one with the same total. Returns the log of their ratio."""
+    hours = actual = expected = roughness = 0.0
+    for hour in range(HOURS):
+        hours += seen[hour]
+        actual += day[hour]
+        expected += usual[hour] * seen[hour]
+        features[_SEEN + hour // 6] += seen[hour] / 6
+    ratio = np.float32((actual + quiet) / (expected + quiet))
+    calm = np.float32(2 * quiet * ratio)
+    for hour in range(HOURS):
+        alike = usual[hour] * ratio
+        features[hour] = (
+            np.float32(6) * seen[hour] * (day[hour] - alike) / (day[hour] + alike + calm)
+        )
+        roughness += abs(features[hour])
+    log_ratio = float(np.log(ratio))
+    features[_LEVELS], features[_LEVELS + 1] = np.tanh(4 * log_ratio), log_ratio
+    features[_LEVELS + 2] = np.log1p(3 * roughness / max(hours, 1))
+    return log_ratio
+
+
+@compiled
+def _describe_targets(almanac: Almanac, found: Samples, rows: Integers, into: TargetTokens) -> None:
+    for sample in range(len(rows)):
+        level = np.float32(found.profile[sample].mean() + LEAST_LEVEL)
+        for target in range(rows.shape[1]):
+            row, features = rows[sample, target], into.features[sample, target]
+            weekday = 6 if almanac.holiday[row] else almanac.weekday[row]  # as on a Sunday
+            into.rests[sample, target] = weekday >= 5
+            planes = into.planes[sample, target]
+            usual, median, spread, last_year = planes[0], planes[1], planes[2], planes[3]
+            for hour in range(HOURS):
+                usual[hour] = found.profile[sample, weekday, hour]
+                median[hour] = found.kinds[sample, weekday // 5, 0, hour]
+                spread[hour] = found.kinds[sample, weekday // 5, 1, hour]
+                features[hour] = 2 * np.sqrt(usual[hour] / level) - 2
+                features[_SPREAD] += spread[hour] / (6 * level)
+                if not np.isnan(found.last_year[sample, target, hour]):
+                    last_year[hour] = found.last_year[sample, target, hour]
+                    features[_LAST_YEAR + hour // 6] += last_year[hour] / 2
+                    features[_HAS_LAST_YEAR] += 1 / HOURS
+            for fact in range(FACTS):
+                features[_TARGET_FACTS + fact] = almanac.facts[row, fact]

@@ -1,0 +1,1 @@
+"""Rebuilding the weights that ship with the package."""
