@@ -1,15 +1,16 @@
-"""Accuracy against time, for anchornet and four peers. Needs the peers' environment.
+"""Accuracy against time, for anchornet and five peers. Needs the peers' environment.
 
     python benchmarks/peers.py [DATA] [--minutes 4] [-o peers.html]
 
 All are fitted on the protocol's training split and scored by the same code on every 29th test
-window. Chronos-Bolt needs no fit but forecasts slowly: it gets a sample of those cells, and its
-time is that of forecasting them.
+window. The Chronos models need no fit but forecast slowly: they get a sample of those cells, and
+their time is that of forecasting them.
 """
 
 import argparse
 import logging
 import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -128,15 +129,16 @@ def lightgbm(task, days=28):
     yield spent, np.reshape(found, (12, len(task.rows), -1)).swapaxes(0, 1)
 
 
-def chronos(task, context=2048, cells=1500):
-    model = BaseChronosPipeline.from_pretrained("amazon/chronos-bolt-small")
+def chronos(name, task, context=2048, cells=1500):
+    model = BaseChronosPipeline.from_pretrained(name, device_map="cpu")
     found, began = np.full_like(task.truth, np.nan), time.perf_counter()
     picks = np.random.default_rng(0).choice(found[:, 0].size, cells, replace=False)
     for batch in np.array_split(picks, cells // 25):
         window, sensor = np.divmod(batch, found.shape[2])
         rows = (task.rows[window, None] + np.arange(1 - context, 1)).clip(0)
-        history = torch.tensor(task.actual[rows, sensor[:, None]])
-        found[window, :, sensor] = model.predict_quantiles(history, 12, [0.5])[0][..., 0].numpy()
+        histories = list(torch.tensor(task.actual[rows, sensor[:, None]]))
+        medians, _ = model.predict_quantiles(histories, 12, [0.5])
+        found[window, :, sensor] = [median.ravel().numpy() for median in medians]
     yield time.perf_counter() - began, found
 
 
@@ -155,7 +157,13 @@ def main():
 
     curves, rows = {"anchornet": curve(ours, task.truth)}, []
     print("anchornet", np.round(curves["anchornet"], 3).tolist(), flush=True)
-    peers = {"STID": stid, "NHITS": nhits, "LightGBM": lightgbm, "Chronos-Bolt": chronos}
+    peers = {
+        "STID": stid,
+        "NHITS": nhits,
+        "LightGBM": lightgbm,
+        "Chronos-Bolt": partial(chronos, "amazon/chronos-bolt-small"),
+        "Chronos-2": partial(chronos, "amazon/chronos-2"),
+    }
     for name, peer in peers.items():
         points = list(peer(task))
         truth = np.where(np.isnan(points[-1][1]), np.nan, task.truth)

@@ -18,6 +18,7 @@ def main():
             ["inner_loops.py"],
             ["scale.py"],
             ["peers.py"],
+            ["days_ahead.py", "metr-la", "--holidays", "US"],
         ):
             print(f"\n== {script}", *arguments[1:], flush=True)
             subprocess.run(

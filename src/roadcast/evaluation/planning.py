@@ -25,6 +25,8 @@ PAIRS = 400
 class PlanningProtocol(Protocol):
     """A fit sees the first 80% of the hours. A sample of pairs of day and sensor is scored."""
 
+    draws: int = PAIRS
+
     name: ClassVar[str] = "planning"
     default_track: ClassVar[Track | None] = "open"
 
@@ -75,7 +77,7 @@ class PlanningProtocol(Protocol):
         # The draw takes the sensors in the plain order of their ids' characters.
         order = np.argsort(network.ids)
         day, position = np.nonzero(np.minimum(before, after)[:, order] > WEEK_STEPS / 2)
-        drawn = np.random.default_rng(0).choice(len(day), min(PAIRS, len(day)), replace=False)
+        drawn = np.random.default_rng(0).choice(len(day), min(self.draws, len(day)), replace=False)
         pairs = np.zeros(network.readings.shape, bool)
         pairs[rows[day[drawn]], order[position[drawn]]] = True
         return pairs

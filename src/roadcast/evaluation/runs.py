@@ -89,7 +89,8 @@ class Trial:
             options = self.options.track, self.options.screening
             model = self.model.partition(":")[0], config, fitting, options
         code = code_digest(model_type(self.model) if self.is_fitted else None)
-        data = protocol.split, protocol.horizon, network.clock, network.measure, network.ids
+        cells = str(protocol), protocol.split, protocol.horizon
+        data = cells, network.clock, network.measure, network.ids
         digest = hashlib.sha256(repr((model, code, data, choose_device(self.device).type)).encode())
         digest.update(np.ascontiguousarray(network.readings).data)
         if network.graph is not None:
