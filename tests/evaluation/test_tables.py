@@ -1,6 +1,7 @@
 """Anyone's forecasts as a table, and comparisons between tables and models."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -42,6 +43,12 @@ def test_a_table_by_hand():
     assert found["baselines"]["persistence"]["mae"] == 55
     assert (found["left_out"]["no_forecast"], found["left_out"]["missing"]) == (2, 2)
     assert "intervals" not in found
+
+
+def test_ids_that_were_read_as_numbers_still_match():
+    network = replace(COUNTS, sensors=COUNTS.sensors.set_axis(["0970", "12"]))
+    given = rows((970, "01:00", "02:00", 33), (12, "01:00", "02:00", 301))
+    assert roadcast.evaluate(given, network).errors["model"].mae == 2
 
 
 @pytest.mark.parametrize("ending", [None, "csv", "parquet"])

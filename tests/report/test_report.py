@@ -10,7 +10,7 @@ from roadcast.evaluation.evaluate import open_entries, plan_backtest
 from roadcast.evaluation.scores import Evaluation
 from roadcast.progress import logger
 from roadcast.report import details
-from roadcast.report.verdict import verdict
+from roadcast.report.verdict import benchmark_verdict, verdict
 from roadcast.writing import write_table
 from support import edited, network_of
 
@@ -22,17 +22,16 @@ def test_the_report_works_offline_and_its_picker_shows_each_forecast(fitted, fre
     network = replace(freeway, sensors=freeway.sensors.rename({"R2-12": AWKWARD_ID}))
     evaluation = roadcast.write_report(fitted, network, tmp_path / "report.html")
     table = fitted.forecast(network, since="2024-01-16 23:45", at=network.times[-2])
-    furthest = table[table["step"] == fitted.horizon].set_index("sensor")["forecast"]
+    table = table[table["time"] <= network.times[-1]].drop_duplicates(["sensor", "time"])
+    furthest = table.set_index("sensor")["forecast"]
     with visiting((tmp_path / "report.html").as_uri()) as page:
         page.wait_for_function(f"() => {DRAWN}")
         assert "better than the last reading" in page.inner_text(".verdict h2")
         assert f"{evaluation.errors['model'].mae:.2f} km/h" in page.inner_text(".figures")
         assert page.locator(".ytitle").count() == page.locator(".canvas").count() == 7
         for sensor in ("R1-03", AWKWARD_ID):
-            page.select_option("select", sensor)
+            page.select_option("[name=sensor]", sensor)
             assert page.evaluate(PICKED) == pytest.approx(furthest[sensor].tolist(), abs=0.01)
-        page.locator(".card:has-text('Where it errs') .point").first.click(force=True)
-        page.wait_for_function("() => document.querySelector('select').value === 'R1-01'")
 
 
 def test_details_add_up_to_the_scores_and_keep_the_worst_sensors(fitted, freeway, monkeypatch):
@@ -54,7 +53,39 @@ def test_the_verdict_owns_up_to_a_loss_and_to_too_little_data(freeway):
     assert verdict(roadcast.evaluate(model, freeway)).title.endswith(
         "worse than the usual pattern and not clearly different from the last reading."
     )
-    assert "too short" in verdict(roadcast.evaluate(model, freeway.until("2024-01-16 02:00"))).body
+    brief = verdict(roadcast.evaluate(model, freeway.until("2024-01-16 02:00")))
+    assert "too short to test" in brief.title
+    assert "not clearly" not in brief.title + brief.body
+
+
+def test_flattered_scores_are_admitted_in_the_headline(fitted, freeway):
+    in_training = verdict(roadcast.evaluate(fitted, freeway, since="2024-01-16", every="3h"))
+    assert in_training.title.startswith("These scores flatter anchornet")
+
+
+def test_a_benchmark_s_headline_names_the_winner_even_if_not_asked_for(freeway):
+    board = roadcast.benchmark(freeway, "persistence")
+    winner, runner_up, last = board.to_frame()["model"]
+    assert last == "persistence"
+    title = benchmark_verdict(board).title
+    assert title.startswith(f"{winner} has the lowest error")
+    standing = "significant" if board.to_frame()["p"][1] < 0.05 else "not significant"
+    assert title.endswith(f"its lead over {runner_up} is {standing}.")
+
+
+def test_an_error_is_drawn_at_its_own_time_and_the_worst_periods_are_kept(monkeypatch):
+    monkeypatch.setattr("roadcast.report.traces.TRACED_VALUES", 5 * 2 * 168)
+    network = network_of(np.random.default_rng(0).poisson(100, (24 * 42, 2)))
+    network = edited(network, np.s_[24 * 30 : 24 * 31, 1], 150)
+    network = edited(network, np.s_[24 * 15 + 8, 0], 900)
+    model = roadcast.fit(network, "climatology", horizon=24, until="2024-01-14 23:00")
+    backtest = plan_backtest(open_entries(model), network, keep_suspect=True)
+    gathered = details.Details(backtest)
+    Evaluation.of(backtest, [gathered])
+    assert gathered.by_period["s0"].idxmax() == network.times[24 * 15 + 6]  # six hours to a cell
+    choices = gathered.traces.to_choices([0, 1])
+    assert [each["periods"] for each in choices["sensors"]] == [[1], [3]]
+    assert choices["periods"][1]["label"] == "Mon 22 Jan 2024 to Sun 28 Jan 2024"
 
 
 def test_a_bare_network_with_a_dead_sensor_gets_a_report_without_a_map(tmp_path):
@@ -64,13 +95,23 @@ def test_a_bare_network_with_a_dead_sensor_gets_a_report_without_a_map(tmp_path)
     roadcast.write_report(model, network, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert "1 of 2 sensors look faulty" in page
-    assert "Where it errs" not in page
+    assert "There is no map, as 2 of 2 sensors have no coordinates" in page
+
+
+def test_a_table_and_a_data_frame_get_a_report_without_the_reader_s_notes(
+    fitted, freeway, tmp_path
+):
+    table = fitted.forecast(freeway, since="2024-01-19", every=4).drop(columns=["lower", "upper"])
+    roadcast.write_report(table, freeway.to_frame(), tmp_path / "report.html", against=fitted)
+    page = (tmp_path / "report.html").read_text()
+    assert "the table has no lower and upper" in page
+    assert "wide table" not in page
 
 
 @pytest.mark.parametrize(
     ("command", "heading"),
     [
-        ("evaluate city.roadcast speeds.csv", "How well anchornet forecasts"),
+        ("evaluate city.roadcast speeds.csv", "The forecasts are"),
         ("benchmark speeds.csv --models persistence,climatology --json", "Leaderboard"),
     ],
 )
@@ -81,12 +122,15 @@ def test_commands_write_reports(command, heading, fitted, freeway, tmp_path, mon
     fitted.save("city.roadcast")
     for report, status in (("speeds.csv", "2"), ("report.html", "0")):
         with pytest.raises(SystemExit, match=status):
-            main([*command.split(), "--report", report])
-    assert heading in (tmp_path / "report.html").read_text()
+            main([*command.split(), "--report", report, "--title", "Ring & road"])
+    page = (tmp_path / "report.html").read_text()
+    assert "<h1>Ring &amp; road</h1>" in page
+    assert heading in page
 
 
 def test_plot_draws_the_forecast_table(fitted, freeway):
-    traces = {t.name: t.y for t in roadcast.plot(fitted, freeway, "R1-03", at="2024-01-18").data}
+    drawn = roadcast.plot(fitted, freeway.to_frame(), "R1-03", at="2024-01-18")
+    traces = {trace.name: trace.y for trace in drawn.data}
     table = fitted.forecast(freeway, at="2024-01-18").query("sensor == 'R1-03'")
     for column in ("forecast", "lower", "usual"):
         assert traces[column][-12:] == pytest.approx(table[column].tolist())

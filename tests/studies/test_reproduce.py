@@ -75,6 +75,11 @@ def test_the_command_prints_tables_and_writes_the_page(runs, tmp_path, monkeypat
     assert "15.510" in (tmp_path / "memd.html").read_text("utf-8")
 
 
+def test_an_exhibit_whose_benchmark_is_absent_is_not_an_empty_success():
+    with pytest.raises(RoadcastError, match=r"nothing to run.*Table 1.* needs pems04 or pems08"):
+        reproduce("memd", {"metr-la": NETWORKS["metr-la"]}, only=["Table 1"])
+
+
 def test_without_any_benchmark_the_remedy_is_named(monkeypatch):
     monkeypatch.delenv("ROADCAST_DATA", raising=False)
     with pytest.raises(RoadcastError, match="data="):

@@ -20,7 +20,7 @@ def print_evaluation(evaluation: Evaluation) -> None:
     _print_sentences(evaluation.caveats)
     if excluded := errors["model"].mape_excluded:
         floor = evaluation.backtest.truth.mape_floor
-        print(f"MAPE also leaves out {excluded:,} cells whose truth is under {floor:g}.")
+        print(f"MAPE also leaves out {excluded:,} whose truth is under {floor:g}.")
 
     _print_by_step(evaluation)
     parts = [

@@ -8,6 +8,7 @@ import pandas as pd
 from roadcast.network import Clock, Floats, Measure, Network, graph
 from roadcast.network.clock import DAY, HOUR
 
+SIMULATED = "The data is simulated."
 SENSORS_PER_ROAD = 12
 SPACING_KM = 0.9
 FIRST_DAY = "2024-01-08"  # a Monday
@@ -49,7 +50,7 @@ def simulate(
         _layout(road, place),
         Measure.parse(unit="km/h" if quantity == "speed" else "veh"),
         graph.from_weights(upstream, upstream + 1, np.ones(len(upstream)), sensors),
-        notes=("The data is simulated.",),
+        notes=(SIMULATED,),
     )
 
 

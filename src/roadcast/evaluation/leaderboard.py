@@ -135,9 +135,9 @@ class Leaderboard:
         found = [f"{cells} The protocol distrusts every zero." if cells.distrusted else str(cells)]
         if copied := runs[0].scores["copied_cells"]:
             found.append(
-                f"{copied / cells.scored:.1%} of the scored cells ({copied:,}) are the publisher's "
-                "copies of the week before, which reward a model for repeating them. The measured "
-                "MAE leaves them out."
+                f"{copied / cells.scored:.1%} of the scored readings ({copied:,}) are the "
+                "publisher's copies of the week before, which reward a model for repeating them. "
+                "The measured MAE leaves them out."
             )
         if trial.budget != 1:
             found.append(f"Trained for {trial.budget:g} of each recipe's epochs.")

@@ -13,7 +13,7 @@ from roadcast.errors import RoadcastError
 from roadcast.evaluation.backtest import Backtest, ScoredBlock
 from roadcast.evaluation.baselines import BASELINES
 from roadcast.evaluation.congestion import congestion_speed, signs
-from roadcast.evaluation.findings import caveats, which_is_better
+from roadcast.evaluation.findings import caveats, figure, which_is_better
 from roadcast.evaluation.forecasts import ModelForecasts
 from roadcast.evaluation.truth import DISTRUSTED, CellCounts
 from roadcast.forecasting.block import BASES, ForecastBlock
@@ -47,6 +47,8 @@ class Evaluation:
         self.issues, self.horizon, self.level = backtest.issues, backtest.horizon, backtest.level
         self.measure = self.network.measure
         self.names = {key: source.name for key, source in backtest.sources.items()}
+        if self.names["model"] in BASELINES:
+            self.names["model"] = f"the {self.names['model']} model"
         self.names |= {baseline: baseline for baseline in BASELINES}
         self.cells = CellCounts()
         self.cells_by_sensor = np.zeros(len(self.network.sensors), np.int64)
@@ -125,10 +127,11 @@ class Evaluation:
     def caveats(self) -> list[str]:
         """What was left out, and whatever else the scores should be read with."""
         counted = [str(self.cells)]
-        if self._distrusted_error.cells:
+        screened, unscreened = figure(self.errors["model"].mae), figure(self.mae_with_distrusted)
+        if unscreened != screened:
             counted.append(
                 f"With the distrusted readings scored too, the MAE of {self.names['model']} "
-                f"would be {self.mae_with_distrusted:,.4g}, not {self.errors['model'].mae:,.4g}."
+                f"would be {unscreened}, not {screened}."
             )
         return counted + caveats(self.backtest, self.cells_by_sensor)
 
@@ -156,7 +159,7 @@ class Evaluation:
         clock = self.network.clock
         parts = {part: self.errors_in(part) for part in PARTS}
         return {
-            "model": self.names["model"],
+            "model": self.backtest.subject.name,
             **asdict(self.measure),
             "first_issue": clock.time(self.issues[0]).isoformat(),
             "last_issue": clock.time(self.issues[-1]).isoformat(),

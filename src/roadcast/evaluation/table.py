@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from roadcast.errors import RoadcastError
 from roadcast.evaluation.forecasts import Bounds, Forecasts, in_blocks
+from roadcast.forecasting.alignment import with_ids_of
 from roadcast.network import Clock, Floats, Network, describe_span
 from roadcast.network.clock import Integers
 from roadcast.sources.cells.formats import tables_in
@@ -47,7 +48,8 @@ class TableForecasts:
         labels, numbers = _columns(table)
         cells = table.load(labels, numbers)
         ids = table.ids_in(cells[labels[0]])
-        if not data.sensors.index.isin(ids.texts).any():
+        sensors = _spelled_as_in(data, ids.texts)
+        if not data.sensors.index.isin(sensors).any():
             raise RoadcastError(
                 f"No sensor in {name} (such as {ids.texts[0]!r}) is one of the data's (such as "
                 f"{data.ids[0]!r}); check that both use the same ids."
@@ -58,7 +60,6 @@ class TableForecasts:
         sensor = ids.codes.astype(np.int64)
         rows = np.lexsort((sensor, step, issued))
         _refuse_conflicts(table, rows, [issued, step, sensor], values)
-        sensors = pd.Index(ids.texts)
         return cls(name, data, level, sensors, sensor[rows], issued[rows], step[rows], values[rows])
 
     @property
@@ -97,6 +98,13 @@ def _columns(table: Table) -> tuple[list[str], list[str]]:
     if not table.head.num_rows:
         raise RoadcastError(f"{table.name} has no rows; give some forecasts.")
     return found[:3], found[3:]
+
+
+def _spelled_as_in(data: Network, ids: list[str]) -> pd.Index:
+    """The ids with any leading zeros restored, which a table read as numbers has lost."""
+    no_readings = np.empty((0, len(ids)), np.float32)
+    listed = Network(no_readings, data.start, data.clock, pd.DataFrame(index=pd.Index(ids)))
+    return with_ids_of(data, listed).sensors.index
 
 
 def _leads(

@@ -18,7 +18,7 @@ from roadcast.scoring.metrics import mape_floor
 SCORED, NOT_SAMPLED, NO_FORECAST, OUTSIDE_THE_DATA, MISSING, DISTRUSTED = range(6)
 
 _REASONS = {
-    NO_FORECAST: ("no_forecast", "without a forecast"),
+    NO_FORECAST: ("no_forecast", "absent from a table"),
     OUTSIDE_THE_DATA: ("outside_the_data", "outside the data's period"),
     MISSING: ("missing", "with no reading"),
 }
@@ -111,10 +111,9 @@ class CellCounts:
             faults = ", ".join(f"{count:,} {fault}" for fault, count in self.faults.items())
             reasons.append(f"{self.distrusted:,} with a distrusted reading ({faults})")
         if not reasons:
-            return f"Scored all {self.scored:,} cells."
-        return (
-            f"Scored {self.scored:,} cells, and left out {self.left_out:,}: {'; '.join(reasons)}."
-        )
+            return f"Scored all {self.scored:,} forecasts."
+        listed = "; ".join(reasons)
+        return f"Scored {self.scored:,} forecasts, and left out {self.left_out:,}: {listed}."
 
     def add(self, targets: Targets) -> None:
         unscored = targets.fates[~targets.scored]

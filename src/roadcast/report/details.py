@@ -2,73 +2,64 @@
 
 from collections import defaultdict
 from functools import cached_property
+from itertools import chain, count
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from roadcast.evaluation.backtest import Backtest, ScoredBlock
-from roadcast.evaluation.baselines import BASELINES
-from roadcast.network import Floats
-from roadcast.network.clock import HOUR
-from roadcast.report.figures import TRACED
+from roadcast.network.clock import DAY, HOUR
+from roadcast.report.traces import Traces
 from roadcast.scoring.means import Mean
 
 LEVELS = (20, 40, 60, 70, 80, 90, 95)
 MOST_PERIODS = 200  # columns of the heat map
-TRACED_VALUES = 1_200_000  # about 3 MB of page
-TRACED_SLOTS = (288, 1152)  # the fewest and the most
 
 
 class Details:
     """An observer of a backtest."""
 
     def __init__(self, backtest: Backtest) -> None:
-        network, issues = backtest.truth.network, range(backtest.issues[0], backtest.issues[-1] + 1)
-        sensors, clock = network.sensors.index, network.clock
-        self.sensors, self.clock, self.issues, self.level = sensors, clock, issues, backtest.level
-        self.keys = [*backtest.sources, *BASELINES]
+        network, issues = backtest.truth.network, backtest.issues
+        self.sensors, self.clock = network.sensors.index, network.clock
+        self.traces = Traces(backtest)
         self.coverage: dict[float, Mean] = defaultdict(Mean)
-        per_hour = max(HOUR // clock.step, 1)
-        self.period = per_hour * -(-len(issues) // (per_hour * MOST_PERIODS))  # in slots
-        self._by_period = np.zeros((2, len(issues[:: self.period]), len(sensors)))
-        self._baselines = np.zeros((len(self.keys) - 1, len(sensors)))
-        slots = np.clip(TRACED_VALUES // (len(TRACED) * len(sensors)), *TRACED_SLOTS)
-        self.traced = issues[-slots:]
-        shape = len(sensors), len(TRACED), len(self.traced)
-        self.traces: Floats = np.full(shape, np.nan, np.float32)  # at the last step
+        self._levels = sorted({*LEVELS, backtest.level})
+        self._errors = defaultdict[str, np.ndarray](lambda: np.zeros(len(self.sensors)))
+
+        midnight = self.clock.first_slot(self.clock.day(issues[0] + 1))
+        stop = min(int(issues[-1]) + backtest.horizon + 1, network.stop)
+        self.period = _round_period(stop - midnight, self.clock.step)  # in slots
+        first = int(issues[0]) + 1 - (int(issues[0]) + 1 - midnight) % self.period
+        self._starts = range(first, stop, self.period)
+        self._by_period = np.zeros((2, len(self._starts), len(self.sensors)))  # errors, and cells
 
     def __call__(self, block: ScoredBlock) -> None:
         truth, scored = block.targets.values, block.targets.scored
-        model, *baselines = (
-            np.abs(forecast - truth).sum(axis=1, where=scored)
-            for forecast in block.forecasts.values()
-        )
-        periods = (block.issues - self.issues.start) // self.period
-        np.add.at(self._by_period[0], periods, model)
-        np.add.at(self._by_period[1], periods, scored.sum(axis=1))
-        self._baselines += np.sum(baselines, axis=1, dtype=float)
-        for level in sorted({*LEVELS, self.level}):
+        self.traces(block)
+        for key, forecast in block.forecasts.items():
+            errors = np.where(scored, np.abs(forecast - truth), np.float32(0))
+            self._errors[key] += errors.sum(axis=1).sum(axis=0, dtype=float)
+            if key == "model":
+                self._add_by_period(block, errors)
+        for level in self._levels:
             if bounds := block.subject.interval(level):
-                self.coverage[level].add((bounds[0] <= truth) & (truth <= bounds[1]), scored)
-        if (kept := block.issues >= self.traced.start).any():
-            bounds = block.intervals.get("model", (truth * np.nan, truth * np.nan))
-            columns = (*bounds, block.forecasts["climatology"], truth, block.forecasts["model"])
-            last_step = np.stack([values[kept, -1].T for values in columns], axis=1)
-            self.traces[..., block.issues[kept] - self.traced.start] = last_step
+                covered = (bounds[0] <= truth) & (truth <= bounds[1])
+                self.coverage[level].add(covered, scored & ~np.isnan(bounds[0]))
 
     @cached_property
     def by_sensor(self) -> pd.DataFrame:
-        """The MAE of the model and of each baseline. NaN for a sensor with nothing scored."""
-        errors, cells = self._by_period.sum(axis=1)
-        means = np.vstack([errors, self._baselines]) / np.where(cells > 0, cells, np.nan)
-        return pd.DataFrame(means.T, self.sensors, self.keys)
+        """Each forecaster's MAE, in a column. NaN for a sensor with nothing scored."""
+        cells = self._by_period[1].sum(axis=0)
+        return pd.DataFrame(self._errors, self.sensors).div(np.where(cells, cells, np.nan), axis=0)
 
     @cached_property
     def by_period(self) -> pd.DataFrame:
-        """The model's MAE, with a row for each period of issue times and a column a sensor."""
+        """The model's MAE, with a row for each period that was forecast and a column a sensor."""
         errors, cells = self._by_period
-        starts = self.clock.times(self.issues[:: self.period])
-        return pd.DataFrame(errors / np.where(cells > 0, cells, np.nan), starts, self.sensors)
+        starts = self.clock.times(self._starts)
+        return pd.DataFrame(errors / np.where(cells, cells, np.nan), starts, self.sensors)
 
     def some_sensors(self, most: int) -> pd.Index:
         """All that were scored, or the worst and an even spread of the rest, in their order."""
@@ -78,3 +69,19 @@ class Details:
         spread = errors.index[np.linspace(0, len(errors) - 1, most - most // 4).astype(int)]
         worst = errors.nlargest(most // 4).index
         return errors.index[errors.index.isin(spread) | errors.index.isin(worst)]
+
+    def _add_by_period(self, block: ScoredBlock, errors: np.ndarray) -> None:
+        """An error belongs to the time that was forecast, not the time of its issue."""
+        slots = (block.issues[:, None] + np.arange(1, errors.shape[1] + 1)).ravel()
+        periods = ((slots - self._starts.start) // self.period).clip(max=len(self._starts) - 1)
+        ones = np.ones(len(slots), np.float32), (periods - periods[0], np.arange(len(slots)))
+        pooling = csr_array(ones)
+        for total, values in zip(self._by_period, (errors, block.targets.scored), strict=True):
+            total[periods[0] : periods[-1] + 1] += pooling @ values.reshape(len(slots), -1)
+
+
+def _round_period(slots: int, step: int) -> int:
+    """The fewest hours or days, as slots, that cut this many slots into few enough periods."""
+    spans = chain((hours * HOUR for hours in (1, 2, 3, 4, 6, 12)), count(DAY, DAY))
+    whole = (seconds // step for seconds in spans if seconds % step == 0)
+    return next(period for period in whole if period * MOST_PERIODS >= slots)

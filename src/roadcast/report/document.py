@@ -12,7 +12,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from roadcast.files import replacing
-from roadcast.report.style import Figure, Trace, axis, figure, literal, plotted
+from roadcast.report.style import IN_THE_DARK, Figure, Trace, axis, figure, literal, plotted
 
 ASSETS = Path(__file__).with_name("assets")
 
@@ -33,6 +33,7 @@ class Table:
     frame: pd.DataFrame
     note: str = ""
     half: bool = False  # whether it may share a row with its neighbour
+    opens_sensors: bool = False  # whether its first column holds ids that the picker can show
 
     @property
     def columns(self) -> pd.DataFrame:
@@ -90,7 +91,7 @@ class Chart:
 
 @dataclass(frozen=True)
 class Plot:
-    """Any figure. With `choices`, a picker swaps each choice's values into its traces."""
+    """Any figure. With `choices`, a picker swaps a sensor's values into its traces."""
 
     title: str
     figure: Figure
@@ -102,11 +103,12 @@ class Plot:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The finding in a sentence, its grounds, and a few (figure, caption) pairs."""
+    """The finding in a sentence, its grounds, a few (figure, caption) pairs, and its caveats."""
 
     title: str
     body: str
     figures: Sequence[tuple[str, str]]
+    caveats: Sequence[str] = ()
 
 
 Block = Text | Table | Chart | Plot | Verdict
@@ -115,7 +117,14 @@ Block = Text | Table | Chart | Plot | Verdict
 def write_document(
     path: str | PathLike[str], title: str, subtitle: str, blocks: Iterable[Block]
 ) -> None:
-    """Write one page that holds its own styles, scripts and data."""
+    """Write one page that holds its own styles, scripts and data.
+
+    Args:
+        path: The file to write.
+        title: The page's heading.
+        subtitle: A line under it.
+        blocks: Its content, in reading order. All text is shown as text, never as markup.
+    """
     templates = Environment(
         loader=PackageLoader("roadcast.report", "assets"),
         autoescape=True,
@@ -127,6 +136,7 @@ def write_document(
         title=title,
         subtitle=subtitle,
         blocks=[(type(block).__name__, block) for block in blocks],
+        dark_colours=IN_THE_DARK,
         library=charting_library().read_text("utf-8"),
     )
     with replacing(Path(path)) as scratch:

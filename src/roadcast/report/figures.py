@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 
 from roadcast.network import Measure
 from roadcast.network.graph import Graph
@@ -13,6 +14,9 @@ from roadcast.report.style import Figure, Trace, axis, figure, literal, plotted
 
 TRACED = ("lower", "upper", "usual", "actual", "forecast")
 HORIZONS_SHOWN = 4  # of readings before a forecast
+LONGEST_TICK = 18  # characters of an id on an axis
+HEAT_MAP_TICKS = 16
+MAP_ASPECT = 2  # the width of a map's frame over its height, on a desktop
 
 
 def forecast_figure(table: pd.DataFrame, measure: Measure, level: float) -> Figure:
@@ -58,9 +62,11 @@ def network_figure(
     Markers are sized for a figure `height` pixels tall.
     """
     located = has_coordinates(sensors)
+    size = float(np.clip(height / np.sqrt(len(sensors)) * (0.22 if located else 0.7), 3, 24))
     if located:
         x, y = sensors[["longitude", "latitude"]].to_numpy(float).T
         stretch = 1 / np.cos(np.radians(np.nanmean(y)))
+        x, y = _moved_apart(np.column_stack([x / stretch, y]), size / height).T * [[stretch], [1]]
         across = axis("longitude (°)", showline=False, ticks="", showgrid=True, zeroline=False)
         up = axis("latitude (°)", scaleanchor="x", scaleratio=stretch, zeroline=False)
     else:
@@ -68,9 +74,9 @@ def network_figure(
         across, up = {"visible": False}, {"visible": False, "autorange": "reversed"}
     marker = {
         "symbol": "circle" if located else "square",
-        "size": float(np.clip(height / np.sqrt(len(sensors)) * (0.22 if located else 0.7), 3, 24)),
+        "size": size,
         "color": plotted(values),
-        "line": {"color": "rgba(27, 39, 51, 0.35)", "width": 0.7},
+        "line": {"color": style.OUTLINE, "width": 0.7},
     }
     names = sensors.index.tolist()
     points = {
@@ -86,21 +92,54 @@ def network_figure(
     return figure([*roads, points], across, up, hovermode="closest", showlegend=False)
 
 
-def heat_map(table: pd.DataFrame, label: str) -> Figure:
-    """A table of errors with a row for each time and a column for each sensor."""
+def error_map(
+    sensors: pd.DataFrame, graph: Graph | None, errors: "pd.Series[float]", height: int, label: str
+) -> Figure:
+    """Sensors coloured by their errors, the worst on top. One with no error is an empty ring."""
+    scale = {"colorscale": style.MORE_IS_WORSE, "colorbar": style.colour_bar(label)}
+    scale |= {"cmin": errors.min(), "cmax": errors.quantile(0.98)}
+    drawn = network_figure(sensors, graph, errors, height, **scale)
+    points, values = drawn["data"].pop(), errors.to_numpy()
+
+    def only(positions: np.ndarray, **marker: Any) -> Trace:
+        columns = {key: [points[key][i] for i in positions] for key in ("x", "y", "text")}
+        ids = {"customdata": sensors.index[positions].tolist()}
+        return points | columns | ids | {"marker": marker}
+
+    is_scored = ~np.isnan(values)
+    ring = {"symbol": "circle-open", "size": points["marker"]["size"], "color": style.GREY}
+    unscored = only(np.flatnonzero(~is_scored), **ring)
+    unscored["hovertemplate"] = "<b>%{text}</b><br>nothing scored<extra></extra>"
+    mildest_first = values.argsort()[: is_scored.sum()]  # NaN sorts last
+    scored = only(mildest_first, **points["marker"] | {"color": plotted(values[mildest_first])})
+    scored["hovertemplate"] = "<b>%{text}</b><br>MAE %{marker.color:,.4~r}<extra></extra>"
+    for trace in [*drawn["data"], scored]:
+        trace["showlegend"] = False
+    drawn["data"] += [unscored | {"name": "nothing scored"}, scored]
+    drawn["layout"]["showlegend"] = not is_scored.all()
+    return drawn
+
+
+def heat_map(table: pd.DataFrame, seconds: int, label: str) -> Figure:
+    """A table of errors, with a row for each period of `seconds` and a column for each sensor."""
+    edges = table.index.append(table.index[-1:] + pd.Timedelta(seconds=seconds))
+    rounded = table.map(lambda error: float(f"{error:.3g}")).to_numpy(float)
     trace = {
         "type": "heatmap",
-        "x": plotted(table.index),
+        "x": plotted(edges),
         "y": plotted(table.columns),
-        "z": [plotted(errors) for errors in table.to_numpy(float).T.round(2)],
+        "z": [plotted(errors) for errors in rounded.T],
+        "meta": table.columns.tolist(),
         "zmin": 0,
         "zmax": float(np.nanquantile(table, 0.99)),
         "colorscale": style.MORE_IS_WORSE,
         "colorbar": style.colour_bar(label),
         "hoverongaps": False,
-        "hovertemplate": "<b>%{y}</b><br>%{x}<br>%{z:,.2f}<extra></extra>",
+        "hovertemplate": "<b>%{y}</b><br>around %{x}<br>MAE %{z:,}<extra></extra>",
     }
-    sensors = axis("sensor", type="category", autorange="reversed", showgrid=False, nticks=16)
+    rows = range(0, table.shape[1], -(-table.shape[1] // HEAT_MAP_TICKS))
+    ticks = {"tickvals": list(rows), "ticktext": [_shortened(table.columns[row]) for row in rows]}
+    sensors = axis("sensor", type="category", autorange="reversed", showgrid=False, **ticks)
     return figure([trace], time_axis(), sensors, hovermode="closest")
 
 
@@ -110,8 +149,37 @@ def time_axis() -> dict[str, Any]:
 
 def has_coordinates(sensors: pd.DataFrame) -> bool:
     """Whether most sensors can be put on a map."""
-    places = sensors.reindex(columns=["longitude", "latitude"])
-    return 2 * len(places.dropna()) > len(sensors)
+    return 2 * count_located(sensors) > len(sensors)
+
+
+def count_located(sensors: pd.DataFrame) -> int:
+    return len(sensors.reindex(columns=["longitude", "latitude"]).dropna())
+
+
+def _shortened(sensor: str) -> str:
+    """An id cut in the middle, since long ones mostly differ at an end."""
+    half = LONGEST_TICK // 2
+    return literal(sensor if len(sensor) <= LONGEST_TICK else f"{sensor[:half]}…{sensor[-half:]}")
+
+
+def _moved_apart(places: np.ndarray, marker_share: float, rounds: int = 25) -> np.ndarray:
+    """(sensor, 2) places, nudged until markers of this share of the map's height barely touch.
+
+    Opposite carriageways would otherwise hide each other. A place may be NaN.
+    """
+    known = np.flatnonzero(~np.isnan(places).any(axis=1))
+    width, height = np.ptp(places[known], axis=0)
+    apart = 1.2 * marker_share * (max(height, width / MAP_ASPECT) or 1e-3)
+    # Points in the same place have no direction to part in, so each is first given its own.
+    angles = np.arange(len(known)) * np.pi * (3 - np.sqrt(5))
+    points = places[known] + 0.01 * apart * np.column_stack([np.cos(angles), np.sin(angles)])
+    for _ in range(rounds if len(known) > 1 else 0):
+        distances, nearest = KDTree(points).query(points, k=[2])
+        overlap = (apart / distances.clip(min=1e-9 * apart) - 1).clip(min=0)
+        points += (points - points[nearest[:, 0]]) * overlap / 2
+    moved = places.copy()
+    moved[known] = points
+    return moved
 
 
 def _roads(x: np.ndarray, y: np.ndarray, graph: Graph) -> Trace:
@@ -120,5 +188,5 @@ def _roads(x: np.ndarray, y: np.ndarray, graph: Graph) -> Trace:
     end = np.ravel(graph.argmax(axis=1))[start]
     pen_up = np.full(len(start), np.nan)
     across, up = (np.column_stack([each[start], each[end], pen_up]).ravel() for each in (x, y))
-    look = {"mode": "lines", "line": {"color": "#cdd5dc", "width": 2}, "hoverinfo": "skip"}
+    look = {"mode": "lines", "line": {"color": style.ROAD, "width": 2}, "hoverinfo": "skip"}
     return {"x": plotted(across), "y": plotted(up), **look}

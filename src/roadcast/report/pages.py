@@ -15,7 +15,7 @@ from roadcast.network.spans import Span
 from roadcast.report.details import Details
 from roadcast.report.document import Block, Table, Text, write_document
 from roadcast.report.sections import Sections
-from roadcast.report.verdict import verdict
+from roadcast.report.verdict import benchmark_verdict, verdict
 from roadcast.sources import Data
 
 
@@ -56,7 +56,6 @@ def report_backtest(backtest: Backtest, path: str | PathLike[str], title: str | 
     details = Details(backtest)
     evaluation = Evaluation.of(backtest, [details])
     blocks = [verdict(evaluation), *Sections(evaluation, details)]
-    blocks.append(Text("Notes", "\n\n".join([*evaluation.caveats, *evaluation.network.notes])))
     title = title or f"How well {backtest.subject.name} forecasts {_subject(evaluation.network)}"
     write_document(path, title, _scope(backtest), blocks)
     return evaluation
@@ -72,11 +71,13 @@ def write_benchmark_report(
     backtest = best.trial.protocol.backtest(best.forecaster)
     details = Details(backtest)
     evaluation = Evaluation.of(backtest, [details])
-    blocks: list[Block] = [
-        verdict(evaluation),
-        *_leaderboards(leaderboard),
-        *Sections(evaluation, details),
-    ]
+    introduction = Text(
+        f"{best.trial.model} in detail",
+        f"The rest of this page is about its run with seed {best.trial.seed}. The usual pattern "
+        "here is kept up to date and smoothed, so it may beat the leaderboard's climatology.",
+    )
+    blocks: list[Block] = [benchmark_verdict(leaderboard), *_leaderboards(leaderboard)]
+    blocks += [introduction, *Sections(evaluation, details)]
     title = title or f"Benchmark of {_subject(evaluation.network)}"
     write_document(path, title, _scope(backtest), blocks)
 
@@ -85,8 +86,8 @@ def _leaderboards(leaderboard: Leaderboard) -> list[Table]:
     return [
         Table(
             "Leaderboard" if fold == 100 else f"Leaderboard on the first {fold}% of the data",
-            leaderboard.table(fold),
-            " ".join([f"{leaderboard.heading(fold)}.", *leaderboard.caveats(fold)]),
+            leaderboard.table(fold).drop(columns=["WAPE %", "MB", "ms/batch"], errors="ignore"),
+            f"{leaderboard.heading(fold)}.",
         )
         for fold in sorted(leaderboard.protocols, reverse=True)
     ]

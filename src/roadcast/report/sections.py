@@ -1,58 +1,68 @@
 """The charts and tables of an evaluation's report, in reading order."""
 
-import base64
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
 
+from roadcast.evaluation.leads import MOST_SINGLE_STEPS, lead_groups
 from roadcast.evaluation.scores import Evaluation
 from roadcast.health.inspection import inspect
 from roadcast.network import describe_span
+from roadcast.network.clock import DAY, HOUR
 from roadcast.report import figures, style
-from roadcast.report.details import TRACED_VALUES, Details
-from roadcast.report.document import Block, Chart, Plot, Series, Table
+from roadcast.report.details import Details
+from roadcast.report.document import Block, Chart, Plot, Series, Table, Text
 
 LISTED = 10
 TALL = 500  # pixels
 HEAT_MAP_ROWS = 330
-MISSING = 0xFFFF  # in a packed trace
-COLOURS = {"model": style.BLUE, "persistence": style.GREY, "climatology": style.AMBER}
+BASELINE_NAMES = {
+    "persistence": "last reading",
+    "climatology": "usual pattern",
+    "last_week": "last week",
+}
+COLOURS = {
+    "model": style.BLUE,
+    "persistence": style.GREY,
+    "climatology": style.AMBER,
+    "last_week": style.GREEN,
+}
+RIVAL_COLOURS = [colour for colour in style.PALETTE if colour not in COLOURS.values()]
 PARTS = {"stable": "steady", "peak": "peak", "rapid": "changing fast", "holiday": "holidays"}
+STATES = {
+    "live": "reporting",
+    "stale": "briefly silent",
+    "usual": "long silent",
+    "new": "new to the model",
+    "congested": "congested",
+}
 
 
 class Sections:
+    """Iterating gives the blocks. One that cannot be drawn becomes a text that says why."""
+
     def __init__(self, evaluation: Evaluation, details: Details) -> None:
-        self.evaluation, self.details, self.sensors = (
-            evaluation,
-            details,
-            evaluation.network.sensors,
-        )
-        self.horizon, self.step = evaluation.horizon, evaluation.network.clock.step
+        self.evaluation, self.details, self.network = evaluation, details, evaluation.network
+        self.step = self.network.clock.step
         self.mae = f"MAE ({evaluation.measure.unit or 'unit of the data'})"
-        self.names = evaluation.names | {
-            "last_week": "last week",
-            "persistence": "last reading",
-            "climatology": "usual pattern",
-        }
+        self.names = evaluation.names | BASELINE_NAMES
+        self.colours = dict(zip(evaluation.backtest.rivals, RIVAL_COLOURS, strict=False)) | COLOURS
 
     def __iter__(self) -> Iterator[Block]:
         yield from (self.error_by_step(), self.error_by_regime(), self.sensor_picker())
-        if figures.has_coordinates(self.sensors):
-            yield self.error_map()
-        yield from (self.heat_map(),)
-        if self.evaluation.intervals.get("model"):
+        yield from (self.error_map(), self.heat_map())
+        if "model" in self.evaluation.intervals:
             yield from (self.calibration(), self.interval_width())
+        else:
+            yield Text("Intervals", "None is scored, as the table has no lower and upper columns.")
         yield from (self.worst_sensors(), self.data_health())
 
     def error_by_step(self) -> Chart:
-        steps = range(1, self.horizon + 1)
-        series = [
-            self._series(key, self._minutes_ahead, [errors.at_step(step).mae for step in steps])
-            for key, errors in self.evaluation.errors.items()
-        ]
-        note = "Mean absolute error on the same readings. Lower is better."
-        return Chart("Error by step", series, "time ahead (min)", self.mae, note, half=True)
+        errors = self.evaluation.errors
+        scores = {key: lambda steps, e=each: e.at_steps(steps).mae for key, each in errors.items()}
+        note = "The average miss on the same readings. Lower is better."
+        return self._by_lead("Error by time ahead", scores, self.mae, note)
 
     def error_by_regime(self) -> Chart:
         parts = {label: self.evaluation.errors_in(part) for part, label in PARTS.items()}
@@ -65,53 +75,48 @@ class Sections:
         return Chart("Error by traffic", series, "traffic", self.mae, note, "bar", half=True)
 
     def sensor_picker(self) -> Plot:
-        details, horizon = self.details, self.horizon
-        chosen = details.some_sensors(TRACED_VALUES // details.traces[0].size)
-        traces = details.traces[details.sensors.get_indexer(chosen)].clip(min=0)
-        scales = np.fmax.reduce(traces, axis=(1, 2), initial=1e-6) / (MISSING - 1)
-        packed = np.nan_to_num(traces / scales[:, None, None], nan=MISSING).round().astype("<u2")
-        # It opens on a sensor where much happens, as a flat line would show nothing.
-        usual = traces[:, figures.TRACED.index("usual")]
-        choices = {
-            "names": chosen.tolist(),
-            "packed": [base64.b64encode(each.tobytes()).decode() for each in packed],
-            "scales": scales.tolist(),
-            "first": chosen[usual.std(axis=1).argmax()],
-        }
-        times = details.clock.times(np.array(details.traced) + horizon)
-        blank = pd.DataFrame(np.nan, times, figures.TRACED)
-        note = f"Each point was forecast {describe_span(horizon * self.step)} earlier. "
-        note += f"Drag to zoom.{self._sampling(chosen)}"
-        figure = figures.forecast_figure(blank, self.evaluation.measure, details.level)
+        evaluation, traces = self.evaluation, self.details.traces
+        worst_first = self.details.by_sensor["model"].sort_values(ascending=False, kind="stable")
+        choices = traces.to_choices(self.details.sensors.get_indexer(worst_first.index))
+        for choice, (sensor, mae) in zip(choices["sensors"], worst_first.items(), strict=True):
+            score = "nothing scored" if np.isnan(mae) else f"MAE {mae:,.4g}"
+            choice |= {"id": sensor, "label": f"{sensor} ({score})"}
+        ahead = describe_span(evaluation.horizon * self.step)
+        note = f"Sensors are listed worst first. Each point was forecast up to {ahead} earlier."
+        if traces.kept < traces.periods:
+            note += f" Of the {traces.periods} periods, each sensor's worst {traces.kept} are here."
+        blank = pd.DataFrame(columns=figures.TRACED, dtype=float)
+        figure = figures.forecast_figure(blank, evaluation.measure, evaluation.level)
         return Plot("Forecast and actual", figure, note, choices=choices)
 
-    def error_map(self) -> Plot:
+    def error_map(self) -> Plot | Text:
+        sensors, title = self.network.sensors, "Where it errs"
+        unplaced = len(sensors) - figures.count_located(sensors)
+        if not figures.has_coordinates(sensors):
+            reason = f"There is no map, as {unplaced:,} of {len(sensors):,} sensors have no "
+            return Text(title, f"{reason}coordinates. A table given with --sensors supplies them.")
+        note = "Choose a sensor to see its forecasts. Dots that would overlap are moved apart."
+        if unplaced:
+            note += f" Not shown, for lack of coordinates: {unplaced:,} of {len(sensors):,}."
         errors = self.details.by_sensor["model"]
-        figure = figures.network_figure(
-            self.sensors,
-            self.evaluation.network.graph,
-            errors,
-            TALL,
-            colorscale=style.MORE_IS_WORSE,
-            colorbar=style.colour_bar(self.mae),
-            cmin=errors.min(),
-            cmax=errors.quantile(0.98),
-        )
-        return Plot("Where it errs", figure, "Click a sensor to see its forecasts.", height=TALL)
+        figure = figures.error_map(sensors, self.network.graph, errors, TALL, self.mae)
+        return Plot(title, figure, note, height=TALL)
 
     def heat_map(self) -> Plot:
-        chosen = self.details.some_sensors(HEAT_MAP_ROWS)
-        note = f"Each cell pools {describe_span(self.details.period * self.step)} of issue times, "
-        note += f"and is blank where nothing could be scored.{self._sampling(chosen)}"
-        figure = figures.heat_map(self.details.by_period[chosen], self.mae)
-        return Plot("When it errs", figure, note, height=TALL)
+        chosen, span = self.details.some_sensors(HEAT_MAP_ROWS), self.details.period * self.step
+        note = f"Each cell pools the forecasts for {describe_span(span)}, and is blank where "
+        note += "nothing could be scored. Choose one to see its forecasts."
+        if len(chosen) < (scored := self.details.by_sensor["model"].count()):
+            note += f" Shown are {len(chosen):,} of {scored:,} sensors, the worst among them."
+        figure = figures.heat_map(self.details.by_period[chosen], span, self.mae)
+        return Plot("When it errs", figure, note, height=min(TALL, 140 + 24 * len(chosen)))
 
     def calibration(self) -> Chart:
         levels = list(self.details.coverage)
         covered = [100 * coverage.value for coverage in self.details.coverage.values()]
         series = [
             self._series("model", levels, covered),
-            Series("as promised", levels, levels, dashed=True, colour=style.GREY),
+            Series("as promised", [0, 100], [0, 100], dashed=True, colour=style.GREY),
         ]
         note = "Under the dotted line, intervals are too narrow; over it, too wide."
         labels = "interval's level (%)", "readings inside it (%)"
@@ -119,28 +124,28 @@ class Sections:
 
     def interval_width(self) -> Chart:
         evaluation = self.evaluation
-        series = [
-            self._series(
-                "model", self._minutes_ahead, evaluation.intervals["model"]["width"].by_step
-            )
-        ]
+        widths = {
+            key: lambda steps, width=means["width"]: width.at_steps(steps).value
+            for key, means in evaluation.intervals.items()
+        }
         covered = [
-            f"{coverage.value:.0%} for {state} sensors"
+            f"{coverage.value:.0%} at sensors that were {STATES[state]}"
             for state, coverage in evaluation.coverage_where.items()
             if coverage.cells
         ]
-        note = f"It covered {', '.join(covered)}.".replace("usual", "dark")
+        note = f"It covered {', '.join(covered)}." if covered else "Narrower is better."
         title = f"Width of the {evaluation.level:g}% interval"
-        return Chart(title, series, "time ahead (min)", evaluation.measure.label, note, half=True)
+        return self._by_lead(title, widths, evaluation.measure.label, note)
 
     def worst_sensors(self) -> Table:
         worst = self.details.by_sensor.dropna().nlargest(LISTED, "model")
         frame = worst.rename(columns=self.names).rename_axis("sensor")
-        return Table("Worst sensors", frame, f"{self.mae}, beside the baselines'.", half=True)
+        note = f"{self.mae}, beside the others'. Choose a sensor to see its forecasts."
+        return Table("Worst sensors", frame, note, half=True, opens_sensors=True)
 
     def data_health(self) -> Table:
-        network, issues = self.evaluation.network, self.evaluation.issues
-        inspection = inspect(network.between(network.start, issues[-1] + 1 + self.horizon))
+        network, stop = self.network, self.evaluation.issues[-1] + self.evaluation.horizon + 1
+        inspection = inspect(network.between(network.start, stop))
         health, suspects = inspection.health, inspection.suspects
         note = f"{1 - health['coverage'].mean():.1%} of all readings are missing, and "
         note += f"{len(suspects):,} of {len(health):,} sensors look faulty."
@@ -152,16 +157,27 @@ class Sections:
             "main fault": faults.idxmax(axis=1).where(faults.any(axis=1), worst["status"]),
             "at the end": worst["status"],
         }
-        return Table("Data health", pd.DataFrame(frame), note, half=True)
+        return Table("Data health", pd.DataFrame(frame), note, half=True, opens_sensors=True)
 
-    @property
-    def _minutes_ahead(self) -> list[float]:
-        return [step * self.step / 60 for step in range(1, self.horizon + 1)]
+    def _by_lead(
+        self, title: str, scores: dict[str, Callable[..., float]], y_label: str, note: str
+    ) -> Chart:
+        """A line for each forecaster's score over runs of steps: single ones, or hours and days."""
+        horizon = self.evaluation.horizon
+        groups = lead_groups(horizon, self.step)
+        x: list[str] | list[float] = [describe_span(run[-1] * self.step) for run in groups.values()]
+        x_label = "time ahead, pooled since the point before"
+        if horizon <= MOST_SINGLE_STEPS:
+            span = horizon * self.step
+            unit, size = ("days", DAY) if span > 2 * DAY else ("hours", HOUR)
+            unit, size = (unit, size) if span > 2 * HOUR else ("minutes", 60)
+            x = [steps[0] * self.step / size for steps in groups.values()]
+            x_label = f"time ahead ({unit})"
+        series = [
+            self._series(key, x, [score(steps) for steps in groups.values()])
+            for key, score in scores.items()
+        ]
+        return Chart(title, series, x_label, y_label, note, half=True)
 
-    def _series(self, key: str, x: list[float] | list[int] | list[str], y: list[float]) -> Series:
-        return Series(self.names[key], x, y, colour=COLOURS.get(key))
-
-    def _sampling(self, chosen: pd.Index) -> str:
-        scored = self.details.by_sensor["model"].count()
-        sample = f" Shown are {len(chosen):,} of {scored:,} sensors, the worst among them."
-        return sample if len(chosen) < scored else ""
+    def _series(self, key: str, x: list[float] | list[str], y: list[float]) -> Series:
+        return Series(self.names[key], x, y, colour=self.colours.get(key))

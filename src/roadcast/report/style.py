@@ -11,11 +11,27 @@ Figure = dict[str, Any]
 Trace = dict[str, Any]
 
 INK, MUTED, RULE = "#1b2733", "#66737f", "#e6eaee"
-BLUE, AMBER, GREY, RED = "#1668dc", "#e08a1e", "#8c98a4", "#cf3b3b"
+BLUE, AMBER, GREY, RED, GREEN = "#1668dc", "#e08a1e", "#8c98a4", "#cf3b3b", "#16967a"
+ROAD, OUTLINE = "#cdd5dc", "rgba(27, 39, 51, 0.35)"
 BAND = "rgba(22, 104, 220, 0.16)"
-PALETTE = (BLUE, AMBER, "#16967a", RED, "#7c55c7", GREY, "#c2559b", "#2aa7c9", "#8a6d3b", INK)
+PALETTE = (BLUE, AMBER, GREEN, RED, "#7c55c7", GREY, "#c2559b", "#2aa7c9", "#8a6d3b", INK)
 MORE_IS_WORSE = [[0, "#f3f1e7"], [0.3, "#f6cf7c"], [0.6, "#e5793b"], [1, "#8e1b3a"]]
 BELOW_OR_ABOVE = [[0, "#a11635"], [0.27, "#ee9a4d"], [0.5, "#cfd8dc"], [1, BLUE]]
+IN_THE_DARK = {
+    "white": "#17212c",
+    INK: "#e4eaf0",
+    MUTED: "#9aa8b5",
+    RULE: "#2c3947",
+    ROAD: "#3a4856",
+    OUTLINE: "rgba(228, 234, 240, 0.35)",
+    BLUE: "#62a4ff",
+    BAND: "rgba(98, 164, 255, 0.22)",
+    # The worst must still stand out most, so on a dark page the scale runs from dark to bright.
+    "#f3f1e7": "#26313d",
+    "#f6cf7c": "#7a4a4a",
+    "#8e1b3a": "#ffe9a8",
+}
+"""What each colour becomes where the reader prefers a dark page."""
 FONT = 'Inter, -apple-system, "Segoe UI", "Helvetica Neue", "Liberation Sans", Arial, sans-serif'
 
 

@@ -14,7 +14,7 @@ from roadcast.compiled import compiled
 from roadcast.scoring.means import Mask
 from roadcast.scoring.metrics import Sums
 
-LOOKAHEAD = 12  # steps: how far a warning looks, however long the horizon
+IN_TIME_STEPS = 12  # congestion any later does not bear a warning out, however long the horizon
 QUIET_SECONDS = 1800  # without a sign, after which an alert has ended
 
 
@@ -30,7 +30,7 @@ class Onsets:
 
     @classmethod
     def of(cls, raised: ArrayLike, started: ArrayLike, horizon: int) -> Self:
-        """Score alerts. Congestion is in time if it starts within the warning's lookahead.
+        """Score alerts. A warning is in time if congestion starts within 12 steps and the horizon.
 
         Args:
             raised: The slot in which each alert was raised.
@@ -39,7 +39,7 @@ class Onsets:
         """
         leads = np.asarray(started, float) - np.asarray(raised, float)
         onsets, warnings = int((leads >= 0).sum()), int((leads != 0).sum())
-        in_time = leads[(leads > 0) & (leads <= min(horizon, LOOKAHEAD))]
+        in_time = leads[(leads > 0) & (leads <= min(horizon, IN_TIME_STEPS))]
         return cls(
             onsets,
             warnings,

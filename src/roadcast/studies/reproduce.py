@@ -126,6 +126,14 @@ def reproduce(
     study, budget = find_study(paper), budget or Budget()
     networks = networks or benchmarks_for(study, None)
     placements = place(study, networks, budget, only, device)
+    placed = {placement.exhibit.title for placement in placements}
+    absent = [
+        f"{exhibit.title} needs {' or '.join(exhibit.datasets)}."
+        for exhibit in _chosen(study, only)
+        if exhibit.title not in placed
+    ]
+    if not placements:
+        raise RoadcastError(f"There is nothing to run; name a benchmark with --data. {absent[0]}")
     trials = [trial for placement in placements for trial in placement.trials.values()]
     results = iter(run_all(trials, runs, fresh))
     ran = [(p, Runs(p.used, {key: next(results) for key in p.trials})) for p in placements]
@@ -138,6 +146,8 @@ def reproduce(
     blocks: list[Text | Table | Chart] = [Text("What was run", about)]
     if caveats:
         blocks.append(Text("This is a smaller budget than the paper's", " ".join(caveats)))
+    if absent:
+        blocks.append(Text("Not run, for lack of data", " ".join(absent)))
     for exhibit in study.exhibits:
         blocks += _shown(exhibit, [pair for pair in ran if pair[0].exhibit is exhibit])
     return blocks

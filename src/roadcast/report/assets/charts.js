@@ -1,5 +1,10 @@
 "use strict";
 
+/** The sensor and the start of the period in a heat map's cell. */
+function cellOf({ data, pointIndex: [row, column] }) {
+  return [data.meta[row], data.x[column]];
+}
+
 /** Draw or redraw a figure, and keep it fitted to its element. */
 async function draw(element, { data, layout }, onSensor) {
   const first = !element.data;
@@ -7,6 +12,7 @@ async function draw(element, { data, layout }, onSensor) {
   if (!first) return;
   new ResizeObserver(() => element.offsetParent && Plotly.Plots.resize(element)).observe(element);
   element.on("plotly_click", ({ points: [point] }) => {
-    if (point.customdata !== undefined) onSensor?.(String(point.customdata));
+    if (point.data.type === "heatmap" && point.data.meta) onSensor?.(...cellOf(point));
+    else if (point.customdata !== undefined) onSensor?.(String(point.customdata));
   });
 }
