@@ -12,7 +12,9 @@ from roadcast.live import alerts
 from roadcast.live.corridor import travel_times, trip_slots
 from roadcast.live.posts import Post
 from roadcast.live.queues import alert_table, queues_of
+from roadcast.live.roads import Roads
 from roadcast.live.service import Service
+from roadcast.network.graph import from_weights
 from serving import rows_of
 from support import edited, small_network
 
@@ -77,6 +79,18 @@ def test_a_lasting_departure_in_flow_is_an_alert_and_a_blip_is_not(tmp_path, fac
         noon,
         noon + 12,
     )
+
+
+def test_a_dense_graph_is_traced_into_its_two_carriageways():
+    east = [0, 1, 2, 3, 3, 2, 1, 0]
+    sensors = pd.DataFrame({"longitude": np.divide(east, 100), "latitude": [0] * 4 + [1e-4] * 4})
+    # Each sensor is linked to all that follow, around the turn at either end.
+    source, target = np.nonzero(1 - np.eye(8))
+    weight = 1 / ((target - source) % 8) - 0.2 * (source % 4 == 3)
+    roads = Roads.of(sensors, from_weights(source, target, weight, 8))
+    assert roads.chains == [[0, 1, 2, 3], [4, 5, 6, 7]]
+    named = Roads.of(sensors.assign(Direction=["east"] * 4 + ["west"] * 4), None)
+    assert sorted(map(sorted, named.chains)) == roads.chains
 
 
 def test_the_rush_hour_is_announced_before_it_starts(service, freeway, start):

@@ -25,7 +25,7 @@ def travel_times(snapshot: Snapshot, sensors: Sequence[str], km: Sequence[float]
     if not 2 <= len(sensors) <= MOST_SENSORS:
         raise RoadcastError(f"A corridor has 2 to {MOST_SENSORS} sensors; list them in order.")
     columns = snapshot.columns(sensors)
-    gaps = np.array(km) if km else np.hypot(*np.diff(snapshot.roads.places[columns], axis=0).T)
+    gaps = np.array(km) if km else snapshot.roads.gaps(columns)
     if len(gaps) != len(sensors) - 1 or not (gaps >= 0).all() or not 0 < gaps.sum() < 1e5:
         raise RoadcastError(
             f"The corridor's length is unknown; give `km` {len(sensors) - 1} times, once for the "

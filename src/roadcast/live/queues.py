@@ -7,7 +7,6 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse.csgraph import connected_components
 
 from roadcast.live.alerts import Alert, Kind, State, to_frame
 from roadcast.live.departures import departure
@@ -16,6 +15,8 @@ from roadcast.network import Clock
 
 STATES: tuple[State, ...] = get_args(State)  # the most pressing first
 EVERYDAY = 0.35  # a jam is an everyday one if its speed is within this share of the usual
+FAR_BELOW = 0.5  # unless two of its sensors are this far below theirs
+MOST_SENSORS_SKIPPED = 1  # inside a queue: one may be dead, or just above the threshold
 TREND = 0.05  # the change in the departure from usual that counts as one
 
 Trend = Literal["worsening", "steady", "easing"]
@@ -29,8 +30,9 @@ class Queue:
     kind: Kind
     state: State
     head: str  # the sensor furthest downstream or, where that is not known, the worst
-    sensors: list[str]  # from the head backwards
-    km: float  # in a straight line, from the head to the furthest; NaN with no coordinates
+    sensors: list[str]  # from downstream to upstream
+    in_state: int  # how many of them are in its state; the rest are clearing or expected
+    km: float  # along the road, from sensor to sensor; NaN with no coordinates
     since: int  # the slot in which it started or is expected to; when it ended, if it has
     probability: float
     value: float  # the mean reading
@@ -73,13 +75,21 @@ def alert_table(alerts: Sequence[Alert], snapshot: Snapshot) -> pd.DataFrame:
 
 
 def _groups(alerts: Sequence[Alert], snapshot: Snapshot) -> Iterator[list[Alert]]:
-    for kind in get_args(Kind):
-        if alike := [alert for alert in alerts if alert.kind == kind]:
-            columns = snapshot.columns([alert.sensor for alert in alike])
-            links = snapshot.roads.links[columns][:, columns]
-            labels = connected_components(links, directed=False)[1]
-            for members in pd.Series(labels).groupby(labels).indices.values():
-                yield [alike[member] for member in members]
+    """Alerts of one kind that follow each other along a road, from downstream to upstream."""
+    columns = snapshot.columns([alert.sensor for alert in alerts])
+    addresses = [snapshot.roads.addresses[column] for column in columns]
+    placed = [(alert.kind, *address) for alert, address in zip(alerts, addresses, strict=True)]
+    group: list[Alert] = []
+    last = ("", 0, 0)
+    for member in sorted(range(len(alerts)), key=placed.__getitem__, reverse=True):
+        here = placed[member]
+        if group and (here[:2] != last[:2] or last[2] - here[2] > MOST_SENSORS_SKIPPED + 1):
+            yield group
+            group = []
+        group.append(alerts[member])
+        last = here
+    if group:
+        yield group
 
 
 class _Figures:
@@ -89,8 +99,7 @@ class _Figures:
         self._snapshot, earlier = snapshot, snapshot.earlier
         self._readings = pd.DataFrame(earlier.truth[0]).ffill().to_numpy()
         self._shares = departure(self._readings, earlier.usual[0])
-        links = snapshot.roads.links
-        self._is_directed = (links - links.T).count_nonzero() > 0
+        self._is_directed = snapshot.roads.is_directed
 
     def queue(self, alerts: list[Alert]) -> Queue:
         snapshot, kind = self._snapshot, alerts[0].kind
@@ -107,34 +116,25 @@ class _Figures:
             shares = self._shares[-1, columns]
         side = 1 if kind == "high" else -1
         worse = np.nan_to_num(side * shares)
-        head = self._head(columns, worse)
-        places = snapshot.roads.places
-        everyone = np.array(snapshot.columns([alert.sensor for alert in alerts]))
-        order = np.argsort(np.hypot(*(places[everyone] - places[head]).T) - (everyone == head))
+        head = columns[0] if self._is_directed else columns[worse.argmax()]
+        is_as_usual = bool(worse.mean() < EVERYDAY and (worse >= FAR_BELOW).sum() < 2)
         oldest = min(alerts, key=lambda alert: (alert.raised, alert.sensor))
         return Queue(
             f"{kind}-{oldest.raised}-{oldest.sensor}",
             kind,
             state,
             head=snapshot.sensors.index[head],
-            sensors=list(dict.fromkeys(alerts[member].sensor for member in order)),
-            km=float(np.fmax.reduce(np.hypot(*(places[columns] - places[head]).T))),
+            sensors=list(dict.fromkeys(alert.sensor for alert in alerts)),
+            in_state=len(core),
+            km=float(snapshot.roads.gaps(columns.tolist()).sum()),
             since=_since(core, state),
             probability=max(alert.probability for alert in core) if state == "expected" else 1.0,
             value=_mean(values),
             usual=_mean(usual),
             severity=float(worse.clip(min=0).sum()),
             trend=self._trend(columns, side) if state == "active" and kind != "zeros" else None,
-            everyday=kind == "congestion" and bool(worse.mean() < EVERYDAY),
+            everyday=kind == "congestion" and is_as_usual,
         )
-
-    def _head(self, columns: NDArray[np.int64], worse: NDArray[np.floating]) -> int:
-        if len(columns) == 1 or not self._is_directed:
-            return int(columns[worse.argmax()])
-        links = self._snapshot.roads.links[columns][:, columns]
-        arriving, leaving = links.sum(axis=0), links.sum(axis=1)
-        share_arriving = arriving / np.maximum(arriving + leaving, 1e-6)
-        return int(columns[np.lexsort((worse, arriving, share_arriving))[-1]])
 
     def _trend(self, columns: NDArray[np.int64], side: int) -> Trend | None:
         """From a quarter of an hour ago, or the last slot, to now."""

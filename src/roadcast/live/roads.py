@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.cluster.hierarchy import DisjointSet
 
 from roadcast.network.graph import Graph, from_coordinates, from_weights
 
@@ -14,6 +15,7 @@ EARTH_RADIUS = 6371.0  # km
 NAME_COLUMNS = ("name", "label", "description", "location", "road", "direction")
 ROAD_COLUMNS = ("road", "direction")  # sensors that differ in one are on different roads
 CORRIDOR_REACH = 12  # sensors to either side
+TURNS_BACK = -0.7  # the cosine of a turn that no road makes
 
 Kilometres = NDArray[np.float64]
 
@@ -55,25 +57,62 @@ class Roads:
             east *= np.cos(north[located].mean())
         return np.asarray(EARTH_RADIUS * np.column_stack([east, north]))
 
-    def corridor(self, sensor: int) -> list[int]:
-        """The road through a sensor, in the direction of travel: the strongest link each time."""
-        road = [sensor]
-        for links in (self.links, self.links.T.tocsr()):
-            for _ in range(CORRIDOR_REACH):
-                if (following := self._following(road, links)) is None:
-                    break
-                road.append(following)
-            road.reverse()
-        return road
+    @property
+    def is_directed(self) -> bool:
+        """Whether the links show the direction of travel."""
+        return bool((self.links - self.links.T).count_nonzero())
 
-    def _following(self, road: list[int], links: Graph) -> int | None:
-        onward = links[[road[-1]]]
-        for sensor in onward.indices[np.argsort(-onward.data, kind="stable")].tolist():
-            heading = self.places[road[-1]] - self.places[road[-3:][0]]
-            turns_back = heading @ (self.places[sensor] - self.places[road[-1]]) < 0
-            if sensor not in road and not turns_back:
-                return int(sensor)
-        return None
+    @cached_property
+    def chains(self) -> list[list[int]]:
+        """Each road, as its sensors in the direction of travel. Every sensor is on one.
+
+        A graph links far more than the next sensor along, so at a junction every jam would be
+        one. Taking the strongest links first, each sensor keeps one link in and one out.
+        """
+        entries, joined = self.links.tocoo(), DisjointSet(range(len(self.sensors)))
+        following: dict[int, int] = {}
+        preceding: dict[int, int] = {}
+        for link in np.argsort(-entries.data, kind="stable").tolist():
+            source, target = int(entries.row[link]), int(entries.col[link])
+            if source in following or target in preceding or joined.connected(source, target):
+                continue
+            if not self._turns_back(source, target, preceding, following):
+                following[source], preceding[target] = target, source
+                joined.merge(source, target)
+        chains = [[sensor] for sensor in range(len(self.sensors)) if sensor not in preceding]
+        for chain in chains:
+            while chain[-1] in following:
+                chain.append(following[chain[-1]])
+        return chains
+
+    @cached_property
+    def addresses(self) -> dict[int, tuple[int, int]]:
+        """By sensor: the number of its chain, and its place along it."""
+        return {
+            sensor: (number, place)
+            for number, chain in enumerate(self.chains)
+            for place, sensor in enumerate(chain)
+        }
+
+    def corridor(self, sensor: int) -> list[int]:
+        """The stretch of road around a sensor, in the direction of travel."""
+        number, place = self.addresses[sensor]
+        return self.chains[number][max(place - CORRIDOR_REACH, 0) : place + CORRIDOR_REACH + 1]
+
+    def gaps(self, sensors: list[int]) -> Kilometres:
+        """The straight lines from each of these sensors to the next."""
+        return np.asarray(np.hypot(*np.diff(self.places[sensors], axis=0).T))
+
+    def _turns_back(
+        self, source: int, target: int, preceding: dict[int, int], following: dict[int, int]
+    ) -> bool:
+        """Whether a link would join a carriageway to the opposite one."""
+        before, after = preceding.get(source, source), following.get(target, target)
+        before, after = preceding.get(before, before), following.get(after, after)
+        arriving, link, leaving = np.diff(self.places[[before, source, target, after]], axis=0)
+        if before == source or after == target:  # a lone sensor's heading is that of the link
+            arriving, leaving = (link, leaving) if before == source else (arriving, link)
+        return bool(arriving @ leaving < TURNS_BACK * np.hypot(*arriving) * np.hypot(*leaving))
 
 
 def _named(sensors: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:

@@ -64,7 +64,8 @@ def corridor(service: Service, snapshot: Snapshot, column: int) -> dict[str, Any
         "showscale": False,
         "hoverongaps": False,
     }
-    sensors = style.axis("direction of travel →", type="category", showgrid=False)
+    title = "direction of travel →" if snapshot.roads.is_directed else "sensor"
+    sensors = style.axis(title, type="category", showgrid=False)
     figure = style.figure([trace], figures.time_axis(), sensors, hovermode="closest")
     figure["layout"]["shapes"] = [_line_at(times[len(slots) - 1])]
     return {

@@ -1,6 +1,7 @@
 """Places on the map at which no sensor covers another."""
 
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,10 @@ GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 @lru_cache(maxsize=1)
 def layout_of(roads: Roads) -> dict[str, Any]:
-    """Each sensor's `x` and `y`, the least `spacing` between two, and the `lines` of the roads."""
+    """Each sensor's `x` and `y`, the least `spacing` between two, and the `lines` of the roads.
+
+    `unlocated` counts the sensors that stand under a map, for want of coordinates.
+    """
     places, located = roads.places.copy(), np.isfinite(roads.places.sum(axis=1))
     count, rest = len(places), np.arange((~located).sum())
     height = (np.ptp(places[located], axis=0) / (WIDTH_TO_HEIGHT, 1)).max() if located.any() else 0
@@ -33,13 +37,13 @@ def layout_of(roads: Roads) -> dict[str, Any]:
         places, located, spacing = np.column_stack([column, -row]), np.zeros(count, bool), 1.0
     if count > 1:
         spacing = min(spacing, np.min(KDTree(places).query(places, k=[2])[0]))
-    starts = np.flatnonzero(np.diff(roads.links.indptr))
-    strongest = np.column_stack([starts, np.ravel(roads.links.argmax(axis=1))[starts]])
+    pairs = (pair for chain in roads.chains for pair in pairwise(chain))
     return {
         "x": places[:, 0].round(5).tolist(),
         "y": places[:, 1].round(5).tolist(),
         "spacing": float(spacing),
-        "lines": strongest[located[strongest].all(axis=1)].tolist(),
+        "unlocated": int((~located).sum()) if located.any() else 0,
+        "lines": [[one, other] for one, other in pairs if located[one] and located[other]],
     }
 
 

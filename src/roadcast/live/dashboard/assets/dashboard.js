@@ -205,6 +205,7 @@ async function refresh() {
     shown.network = { ...network, digest: status.model_digest };
     shown.names = new Map(network.ids.map((id, at) => [id, network.names[at]]));
     map.setNetwork(network);
+    $("#unlocated").hidden = !network.unlocated;
   }
   await handsOff();
   Object.assign(shown, { overview, version });

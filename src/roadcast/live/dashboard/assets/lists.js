@@ -3,7 +3,7 @@
 import { $, element, fillWithLinks } from "./dom.js";
 import { amount, counted, distance, percent, when } from "./words.js";
 
-const KINDS = { congestion: "Queue", low: "Below usual", high: "Above usual", zeros: "Zeros: closed or faulty" };
+const KINDS = { low: "Below usual", high: "Above usual", zeros: "Zeros: closed or faulty" };
 
 /** A sensor's id in bold, and its name if it has one. */
 export function title(sensor, names) {
@@ -12,15 +12,15 @@ export function title(sensor, names) {
 }
 
 function queueRow(queue, { names, unit, now }) {
-  const { kind, state, head, sensors, km, since, value, usual, trend, probability } = queue;
+  const { kind, state, head, in_state, km, since, value, usual, trend, probability } = queue;
   const hasFigures = value !== null && kind !== "zeros" && state !== "ended";
-  const size = [counted(sensors.length, "sensor"), km ? distance(km, unit) : null].filter(Boolean);
+  const size = [counted(in_state, "sensor"), km ? distance(km, unit) : null].filter(Boolean);
   const preposition = { active: "since", expected: "from", clearing: "began", ended: "ended" }[state];
   const line = [
-    KINDS[kind],
+    kind !== "congestion" && KINDS[kind],
     hasFigures && `${amount(value, unit)}, usually ${amount(usual)}`,
     size.join(", "),
-    `${preposition} ${when(since, now)}`,
+    `${preposition}\u00a0${when(since, now)}`,
   ];
   const tag = { active: trend ?? "now", expected: `${percent(probability)} likely` }[state] ?? state;
   const content = [
