@@ -145,3 +145,13 @@ def test_mistakes_get_one_clear_line(fitted, freeway, attempt, message):
 
 def test_a_horizon_may_be_a_length_of_time(freeway):
     assert roadcast.fit(freeway, "persistence", horizon="90min").horizon == 6
+
+
+def test_keeping_suspect_readings_uses_a_stuck_value_but_never_an_impossible_one():
+    network = small_network()
+    stuck = edited(edited(network, np.s_[-30:, 0], 33), np.s_[-1, 1], 999)
+    for keep, expected in ((False, "usual"), (True, "live")):
+        model = roadcast.fit(network.until(network.times[-40]), "persistence", keep_suspect=keep)
+        first = model.forecast(stuck, horizon=1)
+        assert first["health"][:2].tolist() == ["stuck", "out-of-range"]
+        assert first["basis"][:2].tolist() == [expected, "stale"]

@@ -68,3 +68,19 @@ def test_every_model_has_a_released_file_in_the_current_format():
     assert {path.stem for path in RELEASED.glob(f"format-{model_file.FORMAT}/*.roadcast")} == set(
         BUILT_IN
     )
+
+
+def test_a_networks_own_weights_are_kept_apart(saved):
+    arrays = archive.Archive.read(saved, model_file.FORMAT).arrays
+    weights = {name: values for name, values in arrays.items() if ".model." in name}
+    per_sensor = {name for name, values in weights.items() if 24 in values.shape}
+    assert per_sensor == {name for name in weights if name.startswith("own.")} != set()
+
+
+@pytest.mark.parametrize(
+    "path", sorted(RELEASED.glob("format-1*/*.roadcast")), ids=lambda path: path.stem
+)
+def test_a_migrated_file_saves_whole_in_the_current_format(path, tmp_path):
+    model, readings = roadcast.load(path), path.with_name("readings.csv")
+    model.save(tmp_path / "again")
+    assert roadcast.load(tmp_path / "again").forecast(readings).equals(model.forecast(readings))

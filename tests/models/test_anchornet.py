@@ -55,3 +55,16 @@ def test_sparse_and_dense_propagation_agree(monkeypatch):
         mixed = Propagate(matrix)(values)
         torch.testing.assert_close(mixed, expected)
         torch.testing.assert_close(torch.autograd.grad(mixed.square().sum(), values), gradient)
+
+
+def test_an_ensemble_is_the_mean_of_members_that_differ():
+    model, windows = untrained("anchornet", track="open", members=3)
+    for member in model.members:
+        torch.nn.init.normal_(member.head.weight, std=0.1)
+    batch = windows.batch(some_issues())
+    together, members, alone = model(batch).forecast, model.members, []
+    for member in members:
+        model.members = torch.nn.ModuleList([member])
+        alone.append(model(batch).forecast)
+    torch.testing.assert_close(together, sum(alone) / 3)
+    assert not torch.allclose(alone[0], alone[1], atol=0.01)

@@ -86,9 +86,11 @@ def trusted(readings: Floats, faults: Faults, screening: Screening, measure: Mea
     """The readings, with NaN in place of those that `screening` keeps out."""
     if screening == "health":
         keep = is_sound(faults)
+    elif screening == "zeros":
+        keep = (readings > 0) & np.isfinite(readings)
     else:
-        zero_is_missing = screening == "zeros" or _is_never_zero(measure)
-        keep = (readings > 0 if zero_is_missing else readings >= 0) & np.isfinite(readings)
+        keep = readings > 0 if _is_never_zero(measure) else readings >= 0
+        keep &= readings <= HIGHEST.get(measure.unit or "", np.finfo(np.float32).max)
     return np.where(keep, readings, np.float32(np.nan))
 
 

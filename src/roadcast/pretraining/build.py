@@ -20,7 +20,7 @@ from roadcast.progress import logger
 from roadcast.training.loop import Examples, Run, train
 from roadcast.training.recipe import Source, Stage
 
-DAY_UPDATES, DAY_VARIANTS = 20_000, 4_000
+DAY_UPDATES, DAY_VARIANTS = 16_000, 4_000
 STEP_UPDATES, STEP_VARIANTS = 8_000, 500
 CHECKED_BATCHES = 100
 

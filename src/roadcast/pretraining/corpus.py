@@ -12,6 +12,7 @@ from roadcast.pretraining.jams import jammed_roads
 from roadcast.sources import read
 
 SIMULATED = "simulated-jams"
+SIMULATED_SENSORS = 400
 NO_HOLIDAYS_SHARE = 0.15  # as when a user names no region
 
 # Each has an open licence, or is free public data. No network that scores the weights is here.
@@ -65,5 +66,5 @@ def read_corpus(folder: Path, random: Generator) -> dict[str, Days]:
         name: read(folder / name / "readings.parquet", quantity=quantity, holidays=holidays)
         for name, (quantity, holidays) in REAL_NETWORKS.items()
     }
-    networks[SIMULATED] = jammed_roads(400, 84, random)
+    networks[SIMULATED] = jammed_roads(SIMULATED_SENSORS, 84, random)
     return {name: Days.of(network) for name, network in networks.items()}

@@ -12,7 +12,7 @@ from scipy.signal import lfilter
 
 from roadcast.network import Floats
 
-UNCHANGED_SHARE = 0.25
+UNCHANGED_SHARE = 0.35
 
 
 def variant(
@@ -44,16 +44,18 @@ def _changed(readings: Floats, is_count: bool, random: Generator) -> Floats:
         values = 1 / values.clip(0.1)
     if sometimes(0.6):
         values **= random.uniform(0.6, 1.4) if is_count else random.uniform(0.7, 2.2)
-    if sometimes(0.4):  # a city that rises earlier or later
+    if sometimes(0.25):  # a city that rises earlier or later
         shift = random.integers(-1, 3) * per_day // 24
         values = np.roll(values.reshape(sensors, -1), shift, axis=1).reshape(shape)
-    if sometimes(0.5):
+    if sometimes(0.35):
         values *= _daily_shape(shape, 0.4 if is_count else 0.04, random)
     if sometimes(0.3):
         values *= _drift(shape, 0.06 if is_count else 0.01, random)
     if sometimes(0.3):
         values *= _changes_of_level(shape, is_count, random)
-    if is_count and sometimes(0.3):
+    if sometimes(0.25):
+        _change_shapes(values, is_count, random)
+    if is_count and sometimes(0.25):
         values *= _ragged_habits(shape, random)
     if is_count and sometimes(0.35):
         values = _recounted(values, random)
@@ -96,6 +98,22 @@ def _changes_of_level(shape: tuple[int, ...], is_count: bool, random: Generator)
             factor = _log_uniform(0.003, 0.2, random)
         factors[random.integers(shape[0]), max(start, 0) : start + length] *= factor
     return factors.reshape(shape)
+
+
+def _change_shapes(values: Floats, is_count: bool, random: Generator) -> None:
+    """For a spell, in place: a sensor's day takes another shape, or a clock goes wrong."""
+    sensors, days, per_day = values.shape
+    for _ in range(random.poisson(sensors * (days + 20) / 200)):
+        length = int(_log_uniform(3, 200, random))
+        start, kind = random.integers(-length, days), random.random()
+        spell = values[:, max(start, 0) : start + length]
+        own = spell[random.integers(sensors)][None]
+        if kind < 0.7:
+            own *= _daily_shape(own.shape, 0.4 if is_count else 0.05, random)
+        elif kind < 0.85:
+            own[:] = np.roll(own, random.integers(per_day), axis=2)
+        elif kind < 0.85 + 0.5 / sensors:  # the publisher's, which moves every sensor by an hour
+            spell[:] = np.roll(spell, random.choice([-1, 1]) * per_day // 24, axis=2)
 
 
 def _ragged_habits(shape: tuple[int, ...], random: Generator) -> Floats:

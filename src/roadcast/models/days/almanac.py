@@ -61,25 +61,53 @@ class Almanac(NamedTuple):
         return cls(diary.means, first_day, weekday, holiday, facts, np.nan_to_num(departure))
 
 
-@compiled
 def _network_departure(means: Floats, holiday: NDArray[np.bool_]) -> Floats:
     """Each hour's mean contrast of a sensor with its own same weekday in the weeks before."""
-    sensors, days, _ = means.shape
-    contrasts, voices = np.zeros((days, HOURS)), np.zeros((days, HOURS))
-    total, count = np.empty(HOURS, np.float32), np.empty(HOURS, np.float32)
-    for sensor in range(sensors):
-        for day in range(7, days):
-            total[:], count[:] = 0, 0
+    total, voices = np.zeros((2, means.shape[1], HOURS), np.float32)
+    _add_contrasts(means, holiday, total, voices)
+    return np.where(voices > 0, total / (voices + FEW_SENSORS), np.float32(np.nan))
+
+
+@compiled
+def _add_contrasts(means: Floats, holiday: NDArray[np.bool_], into: Floats, voices: Floats) -> None:
+    total, count, own = (
+        np.zeros(HOURS, np.float32),
+        np.zeros(HOURS, np.float32),
+        np.zeros(HOURS, np.float32),
+    )
+    for sensor in range(len(means)):
+        for day in range(7, means.shape[1]):
+            for hour in range(HOURS):
+                total[hour] = count[hour] = 0
             for earlier in range(day - 7, max(day - RECENT_DAYS, 0) - 1, -7):
                 if not holiday[earlier]:
                     add_day(means[sensor, earlier], total, count)
-            quiet = 0.2 * total.sum() / max(count.sum(), 1) + 1e-9  # so that nights stay calm
-            for hour in range(HOURS):
-                value, usual = means[sensor, day, hour], total[hour] / count[hour]
-                if not np.isnan(value + usual):
-                    contrasts[day, hour] += 2 * (value - usual) / (value + usual + quiet)
-                    voices[day, hour] += 1
-    return np.where(voices > 0, contrasts / (voices + FEW_SENSORS), np.nan).astype(np.float32)
+            contrasts(means[sensor, day], total, count, own)
+            add_day(own, into[day], voices[day])
+
+
+@compiled
+def contrasts(day: Floats, total: Floats, count: Floats, into: Floats) -> None:
+    """Each hour against the mean of other days: like the log of their ratio, but from -2 to 2."""
+    overall = readings = np.float32(0)
+    for hour in range(HOURS):
+        overall, readings = overall + total[hour], readings + count[hour]
+    quiet = np.float32(0.2 * overall / readings + 1e-9)  # so that nights stay calm
+    for hour in range(HOURS):
+        usual = total[hour] / count[hour]
+        into[hour] = np.float32(2) * (day[hour] - usual) / (day[hour] + usual + quiet)
+
+
+@compiled
+def mean_of(days: Floats) -> np.float32:
+    """Of (day, hour) values, ignoring NaN."""
+    total, count = 0.0, 0
+    for day in range(len(days)):
+        for hour in range(HOURS):
+            if not np.isnan(days[day, hour]):
+                total += days[day, hour]
+                count += 1
+    return np.float32(total / count if count else np.nan)
 
 
 @compiled

@@ -10,9 +10,10 @@ from torch.nn.functional import pad, softplus
 from roadcast.anchors.diary import HOURS
 from roadcast.models.days.almanac import DAYS_AHEAD, RECENT_DAYS, Almanac
 from roadcast.models.days.features import DayBatch
-from roadcast.models.days.samples import HOLIDAYS, LEAST_LEVEL, SOURCES
+from roadcast.models.days.samples import HOLIDAYS, SOURCES
 from roadcast.models.days.summary import SUMMARY_FEATURES
 from roadcast.models.days.tokens import QUIET, SOURCE_FEATURES, TARGET_FEATURES
+from roadcast.models.days.usual import LEAST_LEVEL
 from roadcast.models.layers import Dense
 from roadcast.network import Floats
 from roadcast.network.clock import Integers
@@ -33,7 +34,7 @@ class DayConfig:
     width: int = 96
     layers: int = 2
     anchors: int = 4
-    hour_width: int = 32
+    hour_width: int = 40
 
 
 class DayNetwork(nn.Module):

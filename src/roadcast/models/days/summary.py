@@ -6,9 +6,10 @@ import numpy as np
 
 from roadcast.anchors.diary import HOURS
 from roadcast.compiled import compiled
-from roadcast.models.days.almanac import RECENT_DAYS, Almanac
-from roadcast.models.days.samples import LEAST_LEVEL, Samples
+from roadcast.models.days.almanac import RECENT_DAYS, Almanac, mean_of
+from roadcast.models.days.samples import Samples
 from roadcast.models.days.tokens import QUIET, SourceTokens
+from roadcast.models.days.usual import LEAST_LEVEL
 from roadcast.network import Floats
 from roadcast.network.clock import Integers
 
@@ -40,7 +41,7 @@ def _summarise(
 ) -> None:
     for sample in range(len(last_hours)):
         features, days, seen = into.features[sample], sources.values[sample], sources.seen[sample]
-        level = found.profile[sample].mean() + LEAST_LEVEL
+        level = mean_of(found.profile[sample]) + LEAST_LEVEL
         # For each span: its ratio to the usual, the share seen, and the network's departure.
         actual, expected, hours, network, span = 0.0, 0.0, 0.0, 0.0, 0
         for age in range(SPANS[-1]):
@@ -62,7 +63,7 @@ def _summarise(
         ratios = sources.ratios[sample]
         for index in range(8):
             features[_DAYS + index] = np.arcsinh(5 * ratios[RECENT_DAYS - 1 - index]) / 2
-            features[_WEEKS + index] = seen[7 * index : 7 * index + 7].mean()
+            features[_WEEKS + index] = mean_of(seen[7 * index : 7 * index + 7])
         features[_NOW] = np.arcsinh(3 * np.log(level))
         features[_NOW + 1] = last_hours[sample] / 12 - 1
         _likeness(days, seen, sources.rests[sample], ratios, features[_LIKENESS:])

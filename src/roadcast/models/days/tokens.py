@@ -6,8 +6,9 @@ import numpy as np
 
 from roadcast.anchors.diary import HOURS
 from roadcast.compiled import compiled
-from roadcast.models.days.almanac import CALENDAR_FACTS, FACTS, RECENT_DAYS, Almanac
-from roadcast.models.days.samples import HOLIDAYS, LEAST_LEVEL, SOURCES, Samples
+from roadcast.models.days.almanac import CALENDAR_FACTS, FACTS, RECENT_DAYS, Almanac, mean_of
+from roadcast.models.days.samples import HOLIDAYS, SOURCES, Samples
+from roadcast.models.days.usual import LEAST_LEVEL
 from roadcast.network import Floats
 from roadcast.network.clock import Integers
 
@@ -65,7 +66,7 @@ def _describe_sources(
     almanac: Almanac, found: Samples, last_hours: Integers, into: SourceTokens
 ) -> None:
     for sample in range(len(last_hours)):
-        quiet = QUIET * (found.profile[sample].mean() + LEAST_LEVEL)
+        quiet = QUIET * (float(mean_of(found.profile[sample])) + LEAST_LEVEL)
         for place in range(SOURCES):
             row, features = found.source_rows[sample, place], into.features[sample, place]
             day, seen = into.values[sample, place], into.seen[sample, place]
@@ -85,10 +86,11 @@ def _describe_sources(
             if is_recent:
                 for hour in range(last_hours[sample] + 1 if place == RECENT_DAYS - 1 else HOURS):
                     features[_NETWORK + hour // 4] += almanac.departure[row, hour]
-                level, daytime = np.log(found.levels[sample, place]), features[_NETWORK + 2 :][:3]
+                level = np.log(found.levels[sample, place])
+                daytime = features[_NETWORK + 2] + features[_NETWORK + 3] + features[_NETWORK + 4]
                 features[_LEVELS + 3] = np.tanh(4 * level)
                 features[_LEVELS + 4] = np.tanh(4 * (ratio - level))
-                features[_LEVELS + 5] = np.tanh(4 * ratio - daytime.mean())
+                features[_LEVELS + 5] = np.tanh(4 * ratio - daytime / 3)
 
 
 @compiled
@@ -119,7 +121,7 @@ def _describe_shape(
 @compiled
 def _describe_targets(almanac: Almanac, found: Samples, rows: Integers, into: TargetTokens) -> None:
     for sample in range(len(rows)):
-        level = np.float32(found.profile[sample].mean() + LEAST_LEVEL)
+        level = np.float32(mean_of(found.profile[sample]) + LEAST_LEVEL)
         for target in range(rows.shape[1]):
             row, features = rows[sample, target], into.features[sample, target]
             weekday = 6 if almanac.holiday[row] else almanac.weekday[row]  # as on a Sunday
