@@ -155,3 +155,9 @@ def test_keeping_suspect_readings_uses_a_stuck_value_but_never_an_impossible_one
         first = model.forecast(stuck, horizon=1)
         assert first["health"][:2].tolist() == ["stuck", "out-of-range"]
         assert first["basis"][:2].tolist() == [expected, "stale"]
+
+
+def test_a_stray_row_does_not_carry_an_advanced_model_forward(fitted, freeway):
+    table = freeway.to_frame()
+    table.loc[pd.Timestamp("2024-03-01")] = 90
+    assert fitted.advanced(table).network.stop == freeway.stop

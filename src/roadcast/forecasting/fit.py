@@ -167,7 +167,7 @@ def _updated(earlier: Forecaster, network: Network, options: FitOptions) -> Fore
         )
     if not can_follow(earlier, network) and not has_all_history:
         candidate = replace(
-            candidate, memory=memory_for(earlier.advanced(network).memory, network, options)
+            candidate, memory=memory_for(earlier.having_seen(network).memory, network, options)
         )
     start = min(earlier.record.start, network.start)
     candidate = replace(candidate, record=replace(candidate.record, start=start))
@@ -189,6 +189,6 @@ def _with_scores(forecaster: Forecaster, errors: Mapping[str, Errors]) -> Foreca
 
 def _finished(forecaster: Forecaster, network: Network, began: float) -> Forecaster:
     """With all of the data in its anchors."""
-    forecaster, stop = forecaster.advanced(network), max(forecaster.record.stop, network.stop)
+    forecaster, stop = forecaster.having_seen(network), max(forecaster.record.stop, network.stop)
     record = replace(forecaster.record, stop=stop, seconds=time.perf_counter() - began)
     return replace(forecaster, record=record)

@@ -12,7 +12,13 @@ import pandas as pd
 
 from roadcast.errors import RoadcastError
 from roadcast.forecasting import model_file
-from roadcast.forecasting.alignment import Time, issue_slots, on_clock_of, with_ids_of
+from roadcast.forecasting.alignment import (
+    Time,
+    issue_slots,
+    on_clock_of,
+    with_ids_of,
+    without_strays,
+)
 from roadcast.forecasting.block import ForecastBlock
 from roadcast.forecasting.evidence import Evidence
 from roadcast.forecasting.intervals import DEFAULT_LEVEL, check_level
@@ -97,7 +103,13 @@ class Forecaster(ModelState):
         Args:
             network: The later readings: a network, a path or a table.
         """
-        network = self.aligned(as_network(network, self.network))
+        network = without_strays(self.aligned(as_network(network, self.network)))
+        check_unit(self.network, network)
+        return self.having_seen(network)
+
+    def having_seen(self, network: Network) -> Self:
+        """As `advanced`, for a `network` that has been checked: even its blank last rows count."""
+        network = self.aligned(network)
         memory = self._memory_for(network, network.stop)
         if network.stop < memory.tail.stop:
             return self

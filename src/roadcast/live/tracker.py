@@ -164,9 +164,9 @@ class Tracker:
         start = max(forecaster.network.start, self._store.first or slot + 1)
         rows = max(CELLS_AT_ONCE // len(self.network.sensors), 1)
         while max(start, forecaster.network.stop - 1) <= slot:
-            # `advanced` ignores readings that end before its own do, corrections included.
+            # `having_seen` ignores readings that end before its own do, corrections included.
             stop = min(max(start + rows, forecaster.network.stop), slot + 1)
-            forecaster, start = forecaster.advanced(self._stored(range(start, stop))), stop
+            forecaster, start = forecaster.having_seen(self._stored(range(start, stop))), stop
         return forecaster
 
     def _unseen_by(self, forecaster: Forecaster, issue: int, until: int) -> Network:
