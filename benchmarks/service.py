@@ -1,6 +1,6 @@
 """Measure the live service, as a process of its own on this machine's loopback.
 
-    python benchmarks/service.py FOLDER week|kills|reads|large
+    python benchmarks/service.py FOLDER week|days|kills|reads|large|posts
 
 The models are fitted at quick effort and kept in FOLDER. METR-LA's last week is the feed.
 """
@@ -17,6 +17,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import httpx
@@ -39,17 +40,74 @@ def week(folder: Path) -> None:
     command = ["forecast", model, "metr-la", "--since", since, "-o", output]
     subprocess.run([*ROADCAST, *command], check=True)
     expected = (table for _, table in pd.read_parquet(output).groupby("issued"))
-    seconds, worst, memory = [], 0.0, []
+    seconds, worst, memory, most_queues, outside = [], 0.0, [], 0, 0
     with tempfile.TemporaryDirectory() as state, server(model, state) as (client, _):
         for slot, table in zip(feed.slots, expected, strict=True):
             taken, answer = step(client, feed, slot, "/forecast")
             seconds.append(taken)
             worst = max(worst, difference(answer, table))
+            queues = client.get("/queues").json()
+            queued = {sensor for queue in queues for sensor in queue["sensors"]}
+            active = {row["sensor"] for row in client.get("/alerts").json() if row["started"]}
+            most_queues, outside = max(most_queues, len(queues)), outside + len(active - queued)
             if (slot + 1 - feed.start) % DAY == 0:
                 memory.append(resident_megabytes(client))
         print(f"{len(feed)} slots; greatest difference {worst:.1e}; daily memory (MB) {memory}")
         print("post, then the whole forecast:", spread(seconds))
+        print(f"at most {most_queues} queues; {outside} alerts that had started were in none")
         print("alerts:", client.get("/accuracy").json()["alerts"])
+
+
+def days(folder: Path, slots: int = 72) -> None:
+    """`pretrained`, a week ahead at five minutes, with a dashboard that asks at every slot."""
+    network, history = roadcast.read("metr-la"), folder / "history.parquet"
+    start = network.stop - 7 * DAY
+    feed = network.between(start, start + slots)
+    network.between(start - 28 * DAY, start).to_frame().to_parquet(history)
+    options = ["--history", str(history), "--unit", "mph", "--horizon", "7d"]
+    shown = ["overview", "step?step=2016", f"sensor?id={network.ids[0]}"]
+    with tempfile.TemporaryDirectory() as state:
+        with server("pretrained", state, *options) as (client, _):
+            began, seconds = metric(client, "process_cpu_seconds_total"), []
+            for slot in feed.slots:
+                seconds.append(step(client, feed, slot, "/forecast?horizon=1h")[0])
+                for path in [*(f"/dashboard/{each}" for each in shown), "/accuracy?horizon=12"]:
+                    client.get(path).raise_for_status()
+            each = (metric(client, "process_cpu_seconds_total") - began) / slots
+            print(f"post, then the next hour: {spread(seconds)}; {each:.2f} s of CPU a slot in all")
+            for path in ("/accuracy", "/forecast"):
+                began, answer = metric(client, "process_cpu_seconds_total"), client.get(path)
+                taken = metric(client, "process_cpu_seconds_total") - began
+                print(f"{path}: {len(answer.content) / 1e6:.1f} MB, {taken:.2f} s of CPU")
+            stored = sum(file.stat().st_size for file in Path(state).iterdir()) / 1e6
+            print(f"{resident_megabytes(client)} MB resident; {stored:.0f} MB in the state folder")
+        with server("pretrained", state) as (client, _):
+            seen = roadcast.read(history, unit="mph")
+            seen = replace(seen, readings=np.vstack([seen.readings, feed.readings]))
+            expected = roadcast.load("pretrained").forecast(seen, horizon="7d")
+            worst = difference(client.get("/forecast"), expected)
+            print(f"after a restart, the greatest difference from the library is {worst:.1e}")
+
+
+def posts(folder: Path, count: int = 8) -> None:
+    """Posts of nearly the largest size, all at once."""
+    model, feed = metr_la(folder)
+    rows = roadcast.read("metr-la").between(feed.start - 16 * DAY, feed.start).to_frame()
+    rows = rows.rename_axis("time").melt(var_name="sensor", ignore_index=False).round(1)
+    content = rows.to_csv().encode()[: 30 * 2**20].rpartition(b"\n")[0]
+    with tempfile.TemporaryDirectory() as state, server(model, state) as (client, process):
+        before = resident_megabytes(client)
+
+        def send(_: int) -> int:
+            headers = {"Content-Type": "text/csv"}
+            return client.post("/readings", content=content, headers=headers).status_code
+
+        with ThreadPoolExecutor(count) as pool:
+            statuses = sorted(pool.map(send, range(count)))
+        peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+        print(
+            f"{len(content) >> 20} MiB each: {statuses}; {before} MB, then {int(peak[1]) // 1000}"
+        )
 
 
 def kills(folder: Path, count: int = 20) -> None:
@@ -121,11 +179,13 @@ def metr_la(folder: Path) -> tuple[Path, Network]:
 
 
 @contextmanager
-def server(model: Path, state: str) -> Iterator[tuple[httpx.Client, subprocess.Popen[str]]]:
-    command = [*ROADCAST, "serve", str(model), "--state", state, "--port", "0"]
+def server(
+    model: Path | str, state: str, *options: str
+) -> Iterator[tuple[httpx.Client, subprocess.Popen[str]]]:
+    command = [*ROADCAST, "serve", str(model), "--state", state, "--port", "0", *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
-            url = process.stderr.readline().split()[-1]
+            url = next(line for line in process.stderr if line.startswith("Serving")).split()[-1]
             with httpx.Client(base_url=url, trust_env=False, timeout=120) as client:
                 yield client, process
         finally:
@@ -164,9 +224,13 @@ def missing(client: httpx.Client, posted: Network) -> int:
     return int(((stored != posted.readings) & ~np.isnan(posted.readings)).sum())
 
 
+def metric(client: httpx.Client, name: str) -> float:
+    found = re.search(rf"^{name} (.+)$", client.get("/metrics").text, re.M)
+    return float(found[1]) if found else 0
+
+
 def resident_megabytes(client: httpx.Client) -> int:
-    found = re.search(r"^process_resident_memory_bytes (.+)$", client.get("/metrics").text, re.M)
-    return round(float(found[1]) / 1e6) if found else 0
+    return round(metric(client, "process_resident_memory_bytes") / 1e6)
 
 
 def spread(seconds: list[float]) -> str:
@@ -176,4 +240,6 @@ def spread(seconds: list[float]) -> str:
 
 if __name__ == "__main__":
     Path(sys.argv[1]).mkdir(exist_ok=True)
-    {each.__name__: each for each in (week, kills, reads, large)}[sys.argv[2]](Path(sys.argv[1]))
+    {each.__name__: each for each in (week, days, kills, reads, large, posts)}[sys.argv[2]](
+        Path(sys.argv[1])
+    )

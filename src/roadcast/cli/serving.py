@@ -1,5 +1,8 @@
 """Commands that run the live service, and feed it."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -24,12 +27,28 @@ DEMO_SPEED = 150
 DEMO_STALE_SECONDS = 10
 
 
+def _data_as_history(command: Callable[..., None]) -> Callable[..., None]:
+    """Make the DATA argument that `reads_data` adds into the option --history."""
+    option = Option("--history", metavar="DATA", help="Readings to seed the store with.")
+    history = Annotated[list[str] | None, option]
+    signature = inspect.signature(command)
+    parameters = [
+        each.replace(annotation=history, default=None) if each.name == "source" else each
+        for each in signature.parameters.values()
+    ]
+    command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    command.__annotations__["source"] = history
+    return command
+
+
+@_data_as_history
+@reads_data
 def serve(
     model: options.ModelFile,
+    *,
     state: Annotated[Path, Option(metavar="DIR", help="The folder that holds the store.")],
-    history: Annotated[
-        list[str] | None, Option(metavar="DATA", help="Readings to seed the store with.")
-    ] = None,
+    source: Source,
+    horizon: options.Horizon = None,
     host: Annotated[str, Option(metavar="ADDRESS", help="Any but loopback needs a token.")] = (
         "127.0.0.1"
     ),
@@ -52,22 +71,31 @@ def serve(
 ) -> None:
     """Serve live forecasts over HTTP, with a dashboard."""
     check_serve_extra()
-    from roadcast.live import server
+    from roadcast.forecasting.pretrained import Pretrained, load
+    from roadcast.live import server, unfitted
     from roadcast.live.service import Service, Settings
     from roadcast.live.watch import Watcher
     from roadcast.live.webhook import Webhook
 
     with server.listen(host, port, token) as listener:
-        service = Service(model, state, Settings(level, keep_days, stale_after))
-        if history:
-            service.seed(Source(history, {}).read(like=service.tracker.network))
-        chores: list[server.Chore] = [Webhook(service, webhook)] if webhook else []
-        if watch:
+        loaded = load(model)
+        like = loaded.network if loaded.network is not None else unfitted.known_network(state)
+        if like is None and not source.paths and watch:
+            source = replace(source, paths=[str(watch)])
+        history = source.read(like=like) if source.paths else None
+        if isinstance(loaded, Pretrained):
+            model = unfitted.model_file(state, history, horizon)
+        service = Service(model, state, Settings(level, keep_days, stale_after, horizon))
+        if history is not None:
+            service.seed(history)
+        del loaded, like, history  # or they would be held for as long as the server runs
 
-            def read(path: Path) -> "Network":
-                return Source([str(path)], {}).read(like=service.tracker.network, quietly=True)
+        def read(export: Path) -> "Network":
+            one_file = replace(source, paths=[str(export)])
+            return one_file.read(like=service.tracker.network, quietly=True)
 
-            chores.append(Watcher(service, watch, read))
+        chores: list[server.Chore] = [Watcher(service, watch, read)] if watch else []
+        chores += [Webhook(service, webhook)] if webhook else []
         server.serve(service, listener, token, chores)
 
 

@@ -7,10 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from roadcast.errors import RoadcastError
-from roadcast.evaluation.congestion import congestion_speed
+from roadcast.evaluation.congestion import CONGESTED_SHARE, congestion_speed
 from roadcast.forecasting.block import ForecastBlock
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.memory import CELLS_AT_ONCE
@@ -21,6 +22,7 @@ from roadcast.network import Network
 from roadcast.network.spans import Span
 
 SETTLED_MODELS_KEPT = 3  # so that going back to an earlier model loses nothing
+FAMILIAR_DAYS = 2
 FITTED_DAYS_REPLAYED = 60  # at most, for a forecast from inside the model's own data
 
 
@@ -52,6 +54,7 @@ class Tracker:
         self.name, self.horizon = forecaster.name, forecaster.steps(horizon)
         self.network, self._released = forecaster.network, forecaster
         self.familiar = self.network  # readings that show what this network's are like
+        self._learnt_day: int | None = None
         if store.fact("model") not in (None, self.digest):
             self._check_knows_the_feed()
         self.congestion_speed = _congestion_speed(forecaster)
@@ -107,9 +110,8 @@ class Tracker:
                 self._marked(now - self.network.clock.slots_per_day)
             forecaster = self._marked(now - steps_ago)
             network = self._unseen_by(forecaster, now - steps_ago, now)
-            if not len(self.network):  # it was never fitted, so it learns the roads as it goes
-                self.familiar = forecaster.network if len(forecaster.network) else network
-                self.congestion_speed = _congestion_speed(forecaster)
+            if not len(self.network):
+                self._learn_the_roads(forecaster, now)
 
         def issued(slot: int, steps: int) -> ForecastBlock:
             return next(forecaster.forecast_blocks(network, range(slot, slot + 1), horizon=steps))
@@ -140,6 +142,18 @@ class Tracker:
             for superseded in [*newest_first[SETTLED_MODELS_KEPT - 1 :], *half_written]:
                 superseded.unlink()
         return min(slot, self._marks[0].network.start)
+
+    def _learn_the_roads(self, forecaster: Forecaster, now: int) -> None:
+        """A model that was never fitted takes its free-flow speeds from the feed, once a day."""
+        day = self.network.clock.day(now)
+        if day != self._learnt_day or not len(self.familiar):
+            lately = range(now + 1 - FAMILIAR_DAYS * self.network.clock.slots_per_day, now + 1)
+            self.familiar, self._learnt_day = self._stored(lately), day
+            self.congestion_speed = _congestion_speed(forecaster)
+            if self.network.measure.quantity == "speed":  # the last days are in no mean day yet
+                speeds = self.familiar.to_frame()
+                free_flow = speeds.where(speeds > 0).quantile(0.85).astype(np.float32)
+                self.congestion_speed = self.congestion_speed.fillna(CONGESTED_SHARE * free_flow)
 
     def _check_knows_the_feed(self) -> None:
         posted, own = self._store.sensors, self.network.sensors.index

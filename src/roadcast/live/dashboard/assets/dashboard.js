@@ -160,7 +160,7 @@ async function showCorridor() {
     zmin: low,
     zmax: high,
     colorscale: colours.map((colour, at) => [at / (colours.length - 1), colour]),
-    customdata: corridor[view()].map((row, at) => row.map(() => corridor.sensors[at])),
+    meta: corridor.sensors,
     hovertemplate: `<b>%{y}</b><br>%{x}<br>${value}<extra></extra>`,
   };
   showTrip();
