@@ -40,6 +40,7 @@ nav:
   - index.md
   - Learn:
       - tutorial.md
+      - custom-model.md
       - glossary.md
   - Use:
       - data.md

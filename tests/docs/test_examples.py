@@ -13,6 +13,7 @@ from typer.main import get_command
 
 import roadcast
 from roadcast.cli import app, main
+from roadcast.models import registry
 from roadcast.progress import logger
 
 ROOT = Path(__file__).parents[2]
@@ -55,10 +56,17 @@ def follow(tmp_path, monkeypatch):
 def test_the_tutorial_goes_from_a_raw_export_to_a_report(follow, capsys):
     follow(ROOT / "docs" / "tutorial.md")
     assert re.search(r"R1-03 +2024-02-19 +-6\d% +level-change", capsys.readouterr().out)
-    forecast = pd.read_csv("forecast.csv")
-    assert forecast.groupby("sensor").size().tolist() == [7 * 24] * 8
-    assert forecast["forecast"].max() < 20_000
+    for forecast in map(pd.read_csv, ("forecast.csv", "fitted.csv")):
+        assert forecast.groupby("sensor").size().tolist() == [7 * 24] * 8
+        assert forecast["forecast"].max() < 20_000
     assert "R1-03" in Path("report.html").read_text("utf-8")
+
+
+def test_the_custom_model_conforms_and_beats_the_anchor_that_it_corrects(follow, monkeypatch):
+    monkeypatch.setattr(registry, "_registered", {})
+    errors = follow(ROOT / "docs" / "custom-model.md")["evaluation"].errors
+    assert errors["model"].mae < errors["climatology"].mae
+    assert roadcast.load("fading.roadcast").name == "fading"
 
 
 @each_page

@@ -73,9 +73,12 @@ class Batch:
         return torch.where(seen, latest, before)
 
     def with_readings(self, readings: Tensor, observed: Tensor) -> Self:
+        """The same windows with other `readings`, of which only the `observed` count."""
         return replace(self, readings=readings * observed, observed=observed, cached=None)
 
     def windows(self, chosen: slice) -> Self:
+        """Only the `chosen` windows."""
+
         def take(tensor: Tensor, step_axis: int = 0) -> Tensor:
             return tensor[(slice(None),) * (step_axis + 1) + (chosen,)]
 
@@ -120,6 +123,7 @@ class Targets:
         return self.mean(torch.add(error.abs(), pinball, alpha=INTERVAL_WEIGHT))
 
     def windows(self, chosen: slice) -> Self:
+        """Only the `chosen` windows."""
         return type(self)(self.values[:, chosen], self.observed[:, chosen])
 
 
