@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _KEYWORDS = {"from": "start_from", "set": "settings"}
-_SWITCHES = ("keep-suspect", "resume", "parts", "fresh", "robustness")
+_SWITCHES = ("keep-suspect", "resume", "parts", "fresh", "robustness", "skip-bad-rows")
 _CHOICES = "long|wide|point|comma|start|end|cpu|cuda|veh|mph|speed|flow|quick|standard|best|now"
 
 # What follows a flag is its value if it is quoted, is one of the choices, or is no plain word.

@@ -1,6 +1,7 @@
 """A known network, written in random layouts among distractions, is never misread."""
 
 import os
+import re
 
 import numpy as np
 import pandas as pd
@@ -122,6 +123,9 @@ def outcome(seed, folder):
     try:
         network = read(path)
     except RoadcastError as error:
+        # What the message offers must work when it is pasted.
+        keyword, given = re.search(r"(?:give|as in) (\w+)='(.*?)'", str(error)).groups()
+        read(path, **{keyword: given})
         return f"refused: {error}"
     found = network.to_frame().dropna(how="all")
     truth = truth.dropna(how="all")

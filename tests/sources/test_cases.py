@@ -12,7 +12,7 @@ from roadcast.sources import read
 
 FOLDER = Path(__file__).with_name("cases")
 CASES = json.loads((FOLDER / "cases.json").read_text("utf-8"))
-REMEDIES = {"one-corrupt-date.csv": "--skip-bad-rows", "long-no-header.txt": "--value 5"}
+REMEDIES = {"one-corrupt-date.csv": "--skip-bad-rows", "long-no-header.txt": "--value '5'"}
 
 
 def keywords(flags):

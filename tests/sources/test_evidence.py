@@ -72,7 +72,7 @@ def test_weather_under_any_name(refusal):
     random = np.random.default_rng(0)
     table = counts("4001", "4002").assign(lämpö=random.integers(-9, 9, 48))
     assert read(table).ids == ["4001", "4002"]
-    assert "--value 4001,4002" in refusal(table.assign(sade=random.random(48).round(2)))
+    assert "--value '4001,4002'" in refusal(table.assign(sade=random.random(48).round(2)))
 
 
 def test_hours_under_any_name():
@@ -80,6 +80,25 @@ def test_hours_under_any_name():
         counts("A").reset_index(drop=True)
     )
     assert read(rows).times.tolist() == TIMES.tolist()
+
+
+@pytest.mark.parametrize("hours", [range(1, 25), range(7, 19), range(0, 2400, 100)])
+def test_numbers_that_could_be_hours_or_sensors(refusal, hours):
+    rows = [(f"2024-03-{day}", hour, day + hour) for day in (13, 14, 15) for hour in hours]
+    table = pd.DataFrame(rows, columns=["pvm", "tunti", "volume"])
+    assert "--time-column 'pvm,tunti' or --sensor-column 'tunti'" in refusal(table)
+    assert read(table, time_column="pvm,tunti").clock.step == 3600
+
+
+def test_only_a_count_of_all_vehicles_rules_out_a_speed():
+    table = counts("Speed", mean=50).assign(site="A", **{"Truck count": 0})
+    assert_array_equal(read(table, quantity="speed").readings[:, 0], table["Speed"])
+
+
+def test_irregular_counts_are_added_and_not_counted():
+    seconds = np.random.default_rng(0).integers(0, 3600, 40)
+    table = pd.DataFrame({"luku": 3}, TIMES[0] + pd.to_timedelta(seconds, "s"))
+    assert read(table, unit="veh", step="1h").readings.tolist() == [[120]]
 
 
 def test_a_column_of_months_settles_the_order_of_dates():
@@ -114,11 +133,16 @@ def test_a_file_a_day_with_the_date_in_its_name(file, tmp_path):
         ",Elm,,Oak,\ntime,N,S,N,S",
         "time,Elm,Elm,Oak,Oak\n,N,S,N,S",
         "site,Elm,Elm,Oak,Oak\nway,N,S,N,S\ntime,,,,",
+        "time,Elm N,Elm S,Oak N,Oak S\n-,-,-,-,-",
     ],
 )
 def test_headers_of_several_rows(file, heading):
     network = read(file(f"{heading}\n2024-03-01,1,2,3,4\n2024-03-02,5,6,7,8\n"))
     assert network.ids == ["Elm N", "Elm S", "Oak N", "Oak S"]
+
+
+def test_a_first_row_without_its_time_is_not_part_of_the_header(file, refusal):
+    assert "row 2" in refusal(file("time,A,B\n,5,7\n2024-03-01,1,2\n2024-03-02,3,4\n"))
 
 
 def test_numeric_ids_above_dead_sensors(file):

@@ -53,6 +53,7 @@ SAVED_AS = {
     "totals and a footer": f"{TEXT}Total,,1240.75\n\n4 rows selected\n",
     "a repeated header": TEXT.replace("\nSüd", f"\n{HEADER}Süd", 1),
     "words for no value": TEXT.replace("-1", "#N/A"),
+    "full-width digits": TEXT.replace("1234", "\uff11\uff12\uff13\uff14"),
     "infinity": TEXT.replace("-1", "inf"),
     "decomposed accents": TEXT.replace("ü", "u\u0308", 1),
 }

@@ -137,7 +137,7 @@ def test_a_remark_on_a_few_repeated_rows_is_not_taken_for_an_id(refusal):
     table = pd.concat([dry, dry[:2].assign(weather="fog")])
     assert_array_equal(read(table).readings[:, 0], range(10))
     disputed = pd.concat([dry, dry[:2].assign(weather="fog", volume=99)])
-    assert "give --sensor-column weather, or" in refusal(disputed)
+    assert "give --sensor-column 'weather', or" in refusal(disputed)
 
 
 def test_a_row_key_is_not_a_sensor_id(file):
@@ -154,7 +154,7 @@ def test_directions_and_lanes_of_a_site_stay_apart(file, refusal):
         7,S,2024-03-01 09:00,4
     """)
     assert read(path).ids == read(path, sensor_column="site,direction").ids == ["7_N", "7_S"]
-    assert "--sensor-column site,direction" in refusal(path, sensor_column="site")
+    assert "--sensor-column 'site,direction'" in refusal(path, sensor_column="site")
 
 
 def test_the_smallest_set_of_columns_names_the_sensors(file):

@@ -5,7 +5,7 @@ from numpy.testing import assert_array_equal
 
 from roadcast.errors import RoadcastError
 from roadcast.network import Clock
-from roadcast.sources import read, slots_of
+from roadcast.sources import placement_of, read
 
 NAN = np.nan
 
@@ -188,13 +188,13 @@ def test_an_hour_that_never_happened():
     assert len(read(table)) == 4
 
 
-def test_slots_of_agrees_with_read():
+def test_placement_of_agrees_with_read():
     texts = at("13/03/2024", "08:14", "08:29", "08:44")
     network = read(series(texts), timezone="Europe/London")
-    assert slots_of(texts, network.clock).tolist() == list(network.slots)
-    assert slots_of(network.times, network.clock).tolist() == list(network.slots)
+    assert placement_of(texts, network.clock).slots.tolist() == list(network.slots)
+    assert placement_of(network.times, network.clock).slots.tolist() == list(network.slots)
 
 
-def test_slots_of_names_the_first_bad_row():
+def test_placement_of_names_the_first_bad_row():
     with pytest.raises(RoadcastError, match="Row 2 has 'noon'"):
-        slots_of(["2024-03-01 08:00", "noon", None], Clock(300))
+        placement_of(["2024-03-01 08:00", "noon", None], Clock(300))

@@ -7,7 +7,7 @@ grid    joins the tables on one clock, in one unit, with a graph
 """
 
 from roadcast.sources.files.bundle import Data
-from roadcast.sources.grid.slots import in_second_hour, placement_of, slots_of
+from roadcast.sources.grid.slots import in_second_hour, placement_of
 from roadcast.sources.reading import as_network, read
 
-__all__ = ["Data", "as_network", "in_second_hour", "placement_of", "read", "slots_of"]
+__all__ = ["Data", "as_network", "in_second_hour", "placement_of", "read"]

@@ -30,13 +30,9 @@ from roadcast.sources.grid.geography import (
 from roadcast.sources.grid.joining import common_measure, name_lone_sensors, observe_all
 from roadcast.sources.grid.sifting import sifted
 from roadcast.sources.grid.slots import phase_of, pooled, zone_of
-from roadcast.sources.grid.steps import (
-    at_one_step,
-    finest_step,
-    recorded_step,
-)
+from roadcast.sources.grid.steps import at_one_step, finest_step, recorded_step
 from roadcast.sources.layout.observations import Observations
-from roadcast.sources.layout.roles import Precedent
+from roadcast.sources.layout.outline import Precedent
 from roadcast.sources.options import ReadOptions
 
 
@@ -217,7 +213,7 @@ def _read(
 
     network = at_one_step(network, usual_step, likely, options.step, like, notes)
     if network.clock.step != clock.step:
-        choices |= {"step": network.clock.step, "recorded_step": clock.step}
+        choices |= {"step": network.clock.step, "recorded_step": usual_step}
     if like is None and np.isnan(network.readings[-1]).all() and np.isnan(network.readings).all():
         remedy = "check it, or give another --value" if clock == network.clock else "shorten --step"
         raise RoadcastError(f"{parts[0].name} holds no readings; {remedy}.")

@@ -18,7 +18,8 @@ def counted(count: SupportsInt, noun: str) -> str:
 
 def option(flag: str, columns: Sequence[str]) -> str:
     """An option that names columns, quoted so that it can be pasted into a shell."""
-    return f"{flag} {shlex.quote(','.join(columns))}"
+    quoted = shlex.quote(",".join(columns))
+    return f"{flag} {quoted}" if quoted.startswith("'") else f"{flag} '{quoted}'"
 
 
 def offering_to_skip(message: str) -> str:

@@ -44,7 +44,9 @@ def delimited_table(name: str, stream: Callable[[], pa.NativeFile], options: Rea
     rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     heading = Heading.find(rows, name)
     first_rows = columns_of(rows[heading.rows :], heading.names)
-    used = max(n + 1 for n, cells in enumerate(first_rows.columns) if cells.null_count < len(cells))
+    used = max(
+        (n + 1 for n, c in enumerate(first_rows.columns) if c.null_count < len(c)), default=0
+    )
     left_out: Counter[tuple[str, str]] = Counter()
 
     def load(labels: Sequence[str], numbers: Sequence[str]) -> pa.Table:
@@ -61,6 +63,7 @@ def delimited_table(name: str, stream: Callable[[], pa.NativeFile], options: Rea
             is_numbered = len(fields) > 1 and fields[0].isdigit()
             if is_numbered or len(fields) > row.expected_columns or any(map(is_stamp, fields)):
                 ragged.append(row)  # and not a footer, or a line of spaces
+            # One such row is let through for now, as it may be a last line that is cut short.
             return "skip" if len(ragged) < 2 or options.skip_bad_rows else "error"
 
         types = dict.fromkeys(labels, pa.dictionary(pa.int32(), pa.string()))
@@ -101,12 +104,7 @@ def delimited_table(name: str, stream: Callable[[], pa.NativeFile], options: Rea
             padded = columns_of(
                 list(csv.reader(trimmed.values(), delimiter=separator)), heading.names
             )
-            positions = np.append(
-                np.delete(np.arange(len(cells) + len(trimmed)), list(trimmed)), list(trimmed)
-            )
-            cells = pa.concat_tables([cells, padded.select(list(types)).cast(cells.schema)]).take(
-                positions.argsort()
-            )
+            cells = _inserted(padded.select(list(types)).cast(cells.schema), list(trimmed), cells)
         is_short = is_unfinished and ragged and ragged[-1].actual_columns < len(heading.names)
         if is_short and ragged[-1].number == heading.rows + len(cells) + len(skipped):
             left_out[HALF_WRITTEN] = 1
@@ -118,6 +116,11 @@ def delimited_table(name: str, stream: Callable[[], pa.NativeFile], options: Rea
 
     decimal: DecimalMark | None = "point" if separator == "," else None
     return Table(name, heading, first_rows, load, decimal, True, is_unfinished, left_out)
+
+
+def _inserted(rows: pa.Table, positions: list[int], among: pa.Table) -> pa.Table:
+    others = np.delete(np.arange(len(among) + len(rows)), positions)
+    return pa.concat_tables([among, rows]).take(np.append(others, positions).argsort())
 
 
 def _ragged(name: str, row: pyarrow.csv.InvalidRow) -> RoadcastError:

@@ -16,6 +16,7 @@ LATITUDE = ("latitude", "lat", "start_latitude", "nb_latitude", "breitengrad")
 LONGITUDE = ("longitude", "lon", "lng", "long", "start_longitude", "nb_longitude", "längengrad")
 COORDINATES = {re.sub("_", "", name) for name in LATITUDE + LONGITUDE}
 
+ANY_ID = 4  # the rank of a bare 'ID', which may only number the rows
 SOME_ID = 5  # the rank of a name such as 'Installation ID', which identifies something or other
 
 _SURE_IDENTIFIER = vocabulary("id identifier identifiant code")
@@ -91,7 +92,7 @@ def sensor_rank(header: str) -> int | None:
         return 2 if said & _NAME else 0 if said & _IDENTIFIER else 1
     if said & _PLACE:
         return 3 if said & _IDENTIFIER else 6
-    return 4 if said & _SURE_IDENTIFIER else 6 if said & _NAME else None
+    return ANY_ID if said & _SURE_IDENTIFIER else 6 if said & _NAME else None
 
 
 def is_subdivision(header: str) -> bool:
@@ -146,7 +147,7 @@ def measure_in(header: str) -> Measure:
 
 def is_row_of_units(cells: Sequence[str]) -> bool:
     """Whether a row under the header gives units, as in ',,km/h,veh/h'."""
-    said = [set(words(cell)) - {"5", "15"} for cell in cells if cell]
+    said = [set(words(cell)) - {"5", "15"} for cell in cells if words(cell)]
     units = [bool(cell) and cell <= _UNIT_WORDS and "N" not in cells for cell in said]  # not south
     return 2 * sum(units) >= len(units) > 0 and not any(cell[:1].isdigit() for cell in cells)
 

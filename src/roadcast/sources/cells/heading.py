@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from roadcast.errors import RoadcastError
-from roadcast.sources.cells.headers import is_row_of_units
+from roadcast.sources.cells.headers import is_row_of_units, words
 from roadcast.sources.cells.labels import tidy_id
 from roadcast.sources.cells.numerals import is_blank, is_number
 from roadcast.sources.cells.stamps import has_date, time_of_day
@@ -118,11 +118,15 @@ def _belong_together(upper: Row, lower: Row) -> bool:
     """Whether two rows are one header, such as sites above their directions."""
     if len(upper) != len(lower) or upper == lower or is_row_of_units(lower):
         return False
-    if any(has_date(cell) or time_of_day(cell) is not None for cell in [*upper, *lower]):
+    has_times = any(has_date(cell) or time_of_day(cell) is not None for cell in [*upper, *lower])
+    if has_times or not any(map(words, lower)):
         return False
-    names = [cell for cell in lower[1:] if cell]
+    names = [cell for cell in lower[1:] if words(cell)]
+    if any(map(is_number, names)):  # data, unless they are lanes under names that span them
+        above = [cell for cell, name in zip(upper[1:], lower[1:], strict=True) if name]
+        return any(above) and len(set(above)) < len(above) and all(len(n) == 1 for n in names)
     if len(set(names)) < len(names):
-        return any(upper[1:]) and not all(is_number(name) and len(name) > 1 for name in names)
+        return any(upper[1:])
     shares_a_corner = "" in (upper[0], lower[0]) or upper[0] == lower[0]
     spans = sum(map(bool, upper[1:]))
     return shares_a_corner and spans >= min(2, len(upper) - 1) > 0 and bool(lower[0] or names)
@@ -133,6 +137,7 @@ def _stacked(upper: Row, lower: Row) -> list[str]:
     spanning = [next(filter(None, upper[n:0:-1]), "") for n in range(1, len(upper))]
     pairs = zip(upper[1:], spanning, lower[1:], strict=True)
     names = [
-        " ".join(dict.fromkeys([span, name])).strip() if name else own for own, span, name in pairs
+        " ".join(dict.fromkeys([span, name])).strip() if words(name) else own
+        for own, span, name in pairs
     ]
     return [lower[0] or upper[0], *names]

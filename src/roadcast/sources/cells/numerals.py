@@ -52,7 +52,7 @@ def numbers_in(
             parsed = _parse(pa.chunked_array(chunks, pa.string()), cell, stated, stated or usual)
         except BadRowsError as error:
             rows = np.asarray(error.rows.reshape(len(written), -1).any(axis=0))
-            raise BadRowsError(str(error), rows) from None
+            raise BadRowsError(error.args[0], rows) from None
         if len(written) == len(numbers):  # as in all text, which is spared a copy
             numbers = np.require(parsed.to_numpy(), requirements="W").reshape(numbers.shape)
         else:
@@ -69,7 +69,9 @@ def _parse(
 
     written = pc.unique(texts).drop_null()
     bare = pc.replace_substring_regex(
-        pc.utf8_trim(written, " \t\u00a0%"), rf"{_GROUPING}(\d{{3}})", r"\1"
+        pc.utf8_trim(pc.utf8_normalize(written, "NFKC"), " \t\u00a0%"),
+        rf"{_GROUPING}(\d{{3}})",
+        r"\1",
     )
     absent = pc.or_(
         pc.match_substring_regex(bare, _BLANK), pc.match_substring_regex(bare, _INFINITE)

@@ -13,8 +13,8 @@ from roadcast.network.clock import DAY, Integers
 from roadcast.sources.grid.slots import Placement, in_second_hour, place
 from roadcast.sources.grid.steps import adds_up
 from roadcast.sources.layout.observations import Observations
-from roadcast.sources.layout.sensor_columns import Series, likeliest_first, telling_apart
-from roadcast.sources.wording import counted, listing, offering_to_skip, option
+from roadcast.sources.layout.sensor_columns import overlooked
+from roadcast.sources.wording import counted, offering_to_skip
 
 MOST_CELLS = 2_500_000_000  # 10 GB; 10,000 sensors for a year of 5 minutes are 1.05 billion
 MOST_SLOTS = 20_000_000
@@ -39,9 +39,12 @@ class _Placed:
     start: int
     width: int
 
-    def cells(self, stamps: NDArray[np.bool_], later: bool = False) -> Iterator[Cells]:
-        """The readings at these stamps, a block of rows at a time to keep memory flat."""
+    def cells(
+        self, stamps: NDArray[np.bool_] | None = None, later: bool = False
+    ) -> Iterator[Cells]:
+        """The readings at these stamps or at all, a block of rows at a time to keep memory flat."""
         part, slots = self.part, self.placement.later if later else self.placement.slots
+        stamps = np.ones(len(slots), bool) if stamps is None else stamps
         row_starts = (slots - self.start) * self.width
         rows = max(CELLS_AT_ONCE // part.values.shape[1], 1)
         for first in range(0, len(part.values) if stamps.any() else 0, rows):
@@ -79,7 +82,9 @@ def assemble(parts: Sequence[Observations], clock: Clock, notes: list[str]) -> N
         conflicted, extra = _settle_conflicts(grid, tables)
         if len(conflicted) > max(FEW_CONFLICTS * filled, 1):
             slot, sensor = divmod(int(conflicted[0]), len(ids))
-            remedy = _overlooked(next(part for part in parts if ids[sensor] in part.ids))
+            part = next(part for part in parts if ids[sensor] in part.ids)
+            layout = part.layout
+            remedy = overlooked(part.rows, layout.sensor or [], layout.rest, layout.values or [])
             if remedy or len(conflicted) > MOST_CONFLICTS * filled:
                 raise RoadcastError(
                     f"{len(conflicted):,} of {filled:,} readings are given again with other "
@@ -103,25 +108,21 @@ def tally(
 ) -> Network:
     """Count the vehicles in each slot, or average their speeds."""
     ids, start, tables = _placed(parts, clock, exactly=True)
-    cells, values = _gathered(
-        c for t in tables for c in t.cells(np.ones(len(t.placement.slots), bool))
-    )
+    cells, values = _gathered(block for table in tables for block in table.cells())
     size = (max(int(table.placement.slots.max()) for table in tables) + 1 - start) * len(ids)
     totals = np.bincount(cells, values, size).reshape(-1, len(ids))
-    parts_of_mean = values > 0 if measure.quantity == "speed" else None
-    counts = np.bincount(cells, parts_of_mean, size).reshape(totals.shape)
+    is_counted = values > 0 if measure.quantity == "speed" else None
+    counts = np.bincount(cells, is_counted, size).reshape(totals.shape)
     if adds_up(measure):
         # An empty slot had no traffic, unless its sensor saw none all day, or none before or after.
         day = clock.calendar(range(start, start + len(totals))).day
-        is_working = pd.DataFrame(counts).groupby(day).transform("any").to_numpy(bool)
-        is_working = (
-            is_working & (counts.cumsum(axis=0) > 0) & (counts[::-1].cumsum(axis=0)[::-1] > 0)
-        )
-        readings = np.where(is_working, totals, np.nan)
+        saw_any = pd.DataFrame(counts).groupby(day).transform("any").to_numpy(bool)
+        so_far = counts.cumsum(axis=0)
+        readings = np.where(saw_any & (so_far > 0) & (so_far - counts < so_far[-1]), totals, np.nan)
     else:
         readings = totals / np.where(counts > 0, counts, np.nan)
     notes.append(
-        f"Gathered {counted(len(cells), 'vehicle')} into steps of {describe_span(clock.step)}."
+        f"Gathered {counted(len(cells), 'row')} into steps of {describe_span(clock.step)}."
     )
     return Network(readings.astype(np.float32), start, clock, pd.DataFrame(index=ids))
 
@@ -145,47 +146,19 @@ def _placed(
             f"{span}, from {clock.time(start)} to {clock.time(start + slots - 1)}, are beyond the "
             f"limit of {SPARSEST:,} cells for each reading; check the dates."
         )
-    return (
-        ids,
-        start,
-        [
-            _Placed(part, placement, ids.get_indexer(pd.Index(part.ids)), start, len(ids))
-            for part, placement in zip(parts, placements, strict=True)
-        ],
-    )
-
-
-def _overlooked(part: Observations) -> str | None:
-    """The option that names the columns which tell apart the rows that share a time."""
-    rows, own = part.rows, part.layout.sensor or []
-    spare = [
-        c for c in likeliest_first(rows, part.layout.rest) if c not in (part.layout.values or ())
+    tables = [
+        _Placed(part, placement, ids.get_indexer(pd.Index(part.ids)), start, len(ids))
+        for part, placement in zip(parts, placements, strict=True)
     ]
-    columns = telling_apart(rows, own, spare, part.layout.values or ())
-    if columns == own:  # nothing makes steady series, so try any text that recurs
-        texts = [c for c in spare if len(rows.times.texts) == 1 or not rows.table.is_numeric(c)]
-        for column in sorted(texts, key=lambda c: len(rows.labels(c).texts)):
-            before, after = Series.under(rows, columns), Series.under(rows, [*columns, column])
-            recurs = after.sensors <= len(rows.sampled) / min(len(rows.times.texts), 4)
-            if (
-                recurs
-                and 4 * (after.readings - before.readings) > len(rows.sampled) - before.readings
-            ):
-                columns = [*columns, column]
-    if columns == own:
-        return None
-    flag = option("--sensor-column", list(dict.fromkeys([*own, *columns])))
-    added = listing([column for column in columns if column not in own])
-    return f"if {added} tells sensors apart, give {flag}, or else remove the repeats"
+    return ids, start, tables
 
 
 def refuse_stray_dates(
     parts: Sequence[Observations], step: int, skip: bool, notes: list[str]
 ) -> None:
-    """Name a date that lies far from all the others, before it can stretch the grid."""
-    days, counts = np.unique(
-        np.concatenate([part.stamps.wall // DAY for part in parts]), return_counts=True
-    )
+    """Name or `skip` a date far from all the others, before it can stretch the grid."""
+    walls = np.concatenate([part.stamps.wall for part in parts])
+    days, counts = np.unique(walls // DAY, return_counts=True)
     silences = np.diff(days, prepend=days[0]) * DAY
     sensors = len({sensor for part in parts for sensor in part.ids})
     spell = np.cumsum(silences > np.clip(MOST_EMPTY_CELLS * step / sensors, 2 * DAY, LONG_SILENCE))
@@ -199,10 +172,7 @@ def refuse_stray_dates(
         rows = is_stray[part.time].any(axis=1)
         if skip and rows.any():
             part.values[rows] = np.nan
-            part.stamps.wall[is_stray] = max(
-                p.stamps.wall[np.isin(p.stamps.wall // DAY, days[main])].max(initial=0)
-                for p in parts
-            )
+            part.stamps.wall[is_stray] = walls[np.isin(walls // DAY, days[main])][0]  # now empty
             notes.append(f"Left out {counted(rows.sum(), 'row')} dated far from the rest.")
         elif rows.any():
             row = int(rows.argmax())

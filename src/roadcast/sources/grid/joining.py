@@ -13,7 +13,7 @@ from roadcast.sources.cells.table import Table
 from roadcast.sources.errors import AmbiguousDatesError, NotInTableError
 from roadcast.sources.files.finding import stem
 from roadcast.sources.layout.observations import Observations, observe
-from roadcast.sources.layout.roles import Precedent
+from roadcast.sources.layout.outline import Precedent
 from roadcast.sources.layout.sensor_columns import likeliest_first
 from roadcast.sources.options import ReadOptions
 from roadcast.sources.wording import counted, listing

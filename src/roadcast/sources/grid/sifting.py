@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from roadcast.network import Network
 from roadcast.sources.cells.headers import words
 from roadcast.sources.layout.observations import Observations
-from roadcast.sources.layout.roles import Precedent
+from roadcast.sources.layout.outline import Precedent
 from roadcast.sources.wording import counted, listing
 
 SAMPLED_TIMES = 1024
@@ -19,43 +20,35 @@ NEIGHBOURS = 10
 AGREEMENT = 0.95  # the share of times at which a total must be right
 EVIDENCE = 26  # in bits: the odds against one of the subsets agreeing by chance
 FASTEST = 130  # a speed above this that recurs far above all others is a code, in any unit
-CODES = {
-    *(2.0**bits - 1 for bits in (7, 8, 10, 11, 12, 15, 16, 31)),
-    *(10.0**n - 1 for n in range(2, 8)),
-}
+CODES = {99, 127, 255, 999, 1023, 2047, 4095, 9999, 32_767, 65_535, 99_999, 999_999, 2**31}
 
 Series = NDArray[np.float64]  # (sensor, time)
 
 # Every subset of a series' neighbours and of the one sum of all the others, as columns of 0 and 1.
-_SUBSETS = (np.arange(1, 2 ** (NEIGHBOURS + 1)) >> np.arange(NEIGHBOURS + 1)[:, None] & 1).astype(
-    float
-)
+_SUBSETS = np.array(list(product((0.0, 1.0), repeat=NEIGHBOURS + 1))).T[::-1, 1:].copy()
 
 
 def sifted(
     network: Network, parts: Sequence[Observations], precedent: Precedent, notes: list[str]
 ) -> tuple[Network, tuple[str, ...]]:
     """The network without totals and codes, and the names of all that proved to be no sensor."""
-    network = _without_codes(network, notes)
-    totals = [sensor for sensor in network.ids if sensor in precedent.choices.left_out]
-    totals += [
-        s
-        for s in network.ids
-        if "total" in s.lower().split("_")
-        and s not in precedent.ids
-        and any(p.layout.sensor for p in parts)
-    ]
-    if not any(part.layout.is_wide and part.layout.is_chosen for part in parts):
-        # A subtotal stands beside its parts in the file, by name, or by the end of its name.
-        in_file = tuple(dict.fromkeys(sensor for part in parts for sensor in part.ids))
-        by_end = tuple(sorted(network.ids, key=lambda sensor: sensor.split("_")[:0:-1]))
-        is_wide = all(part.layout.is_wide for part in parts)
-        for order in dict.fromkeys([tuple(network.ids), in_file if is_wide else by_end]):
+    network, ids = _without_codes(network, notes), network.ids
+    totals = [sensor for sensor in ids if sensor in precedent.choices.left_out]
+    layouts = [part.layout for part in parts]
+    if any(layout.sensor for layout in layouts):
+        new = [sensor for sensor in ids if sensor not in precedent.ids and sensor not in totals]
+        totals += [sensor for sensor in new if "total" in sensor.lower().split("_")]
+    if not any(layout.is_wide and layout.is_chosen for layout in layouts):
+        # A subtotal stands beside its parts by name, or else in the file or by its name's end.
+        beside = sorted(ids, key=lambda sensor: sensor.split("_")[:0:-1])
+        if all(layout.is_wide for layout in layouts):
+            beside = list(dict.fromkeys(sensor for part in parts for sensor in part.ids))
+        for order in [ids] if beside == ids else [ids, beside]:
             totals += _totals(network, [s for s in order if s not in totals], precedent.ids)
-    if 0 < len(totals) < len(network.ids):
+    if 0 < len(totals) < len(ids):
         notes.append(f"Left out the totals {listing(totals)}, which add up or average others.")
-        network = network.select(set(network.ids) - set(totals))
-    others = [column for part in parts for column in part.layout.no_readings]
+        network = network.select(set(ids) - set(totals))
+    others = [column for layout in layouts for column in layout.no_readings]
     return network, tuple(dict.fromkeys([*precedent.choices.left_out, *totals, *others]))
 
 
@@ -71,6 +64,7 @@ def _totals(network: Network, order: Sequence[str], known: Collection[str]) -> l
     everything, everyone = series.sum(axis=0), present[remaining].sum(axis=0)
     totals: list[int] = []
     copies = []
+    # Smallest first, so that subtotals are gone before a grand total is tried.
     for own in remaining[series[remaining].sum(axis=1).argsort(kind="stable")]:
         if order[own] in known or (count := present[own].sum()) < 4:
             continue

@@ -51,19 +51,6 @@ def placement_of(
     return place(by_row, clock, stamps == "end")
 
 
-def slots_of(
-    times: Iterable[str | datetime | None],
-    clock: Clock,
-    *,
-    date_order: DateOrder | None = None,
-    stamps: StampSide | None = None,
-) -> Integers:
-    """The slot of each time. `placement_of` says more."""
-    if not (times := list(times)):
-        return np.empty(0, np.int64)
-    return placement_of(times, clock, date_order=date_order, stamps=stamps).slots
-
-
 def place(stamps: Stamps, clock: Clock, marks_ends: bool, exactly: bool = False) -> Placement:
     """A stamp belongs to the slot that it falls in, unless it is just early for the next.
 

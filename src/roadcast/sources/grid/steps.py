@@ -48,12 +48,12 @@ def finest_step(parts: Sequence[Observations], usual: int) -> int:
     step = usual
     for part in parts:
         seconds = part.stamps.instants
-        is_between = (seconds % usual != np.bincount(seconds % usual).argmax()) & (
-            seconds % 60 == 0
-        )
+        beat = seconds % usual
+        is_between = (beat != np.bincount(beat).argmax()) & (seconds % 60 == 0)
         if is_between.sum() >= FEWEST_TELLING_TIMES:
             gaps = _gaps(part, among=is_between)
-            runs = gaps[2:][(gaps[2:] == gaps[1:-1]) & (gaps[2:] == gaps[:-2]) & (gaps[2:] > 0)]
+            gaps = gaps[gaps > 0]
+            runs = gaps[2:][(gaps[2:] == gaps[1:-1]) & (gaps[2:] == gaps[:-2])]  # three in a row
             step = int(np.gcd.reduce([step, *runs[(usual % runs == 0) & (runs % 60 == 0)]]))
     return step
 
@@ -68,15 +68,12 @@ def at_one_step(
 ) -> Network:
     """The network at the step asked for, or else at one that all of its counts can share."""
     spans = _longer_readings(network, usual, measure.unit == "veh")
-    step = usual
+    step, earlier = usual, None if like is None else like.clock.step
+    was_aggregated = like is not None and like.read_with.step is not None
     if asked is not None:
         step = Clock(seconds_in(asked)).step
-    elif (
-        like is not None
-        and like.clock.step % usual == 0
-        and (like.read_with.step or spans is not None)
-    ):
-        step = like.clock.step
+    elif earlier and earlier % usual == 0 and (was_aggregated or spans is not None):
+        step = earlier
     elif spans is not None and measure.unit == "veh":
         step = math.lcm(usual, _common_step(network, spans))
     if spans is not None:

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from roadcast.errors import RoadcastError
 from roadcast.network import Floats, Measure
-from roadcast.network.choices import DateOrder
 from roadcast.network.clock import DAY
 from roadcast.sources.cells.headers import (
     LATITUDE,
     LONGITUDE,
+    is_only_a_quantity,
     measure_in,
     sensor_rank,
     without_unit,
@@ -24,8 +24,9 @@ from roadcast.sources.cells.numerals import numbers_in
 from roadcast.sources.cells.stamps import Stamps, parse_stamps
 from roadcast.sources.cells.table import HALF_WRITTEN, Table
 from roadcast.sources.errors import BadRowsError
-from roadcast.sources.layout.roles import Layout, Precedent, complete, outline
-from roadcast.sources.layout.rows import Rows, is_cut_short, rows_without_readings
+from roadcast.sources.layout.outline import Layout, Precedent, outline
+from roadcast.sources.layout.roles import complete
+from roadcast.sources.layout.rows import Rows, is_cut_short, roughly_numbers, rows_without_readings
 from roadcast.sources.layout.time_columns import order_by_month
 from roadcast.sources.options import ReadOptions
 from roadcast.sources.wording import listing, offering_to_skip
@@ -109,7 +110,7 @@ def observe(table: Table, options: ReadOptions, precedent: Precedent) -> Observa
             if error.rows.mean() > 0.5:
                 raise
             if not options.skip_bad_rows:
-                raise RoadcastError(offering_to_skip(str(error))) from None
+                raise RoadcastError(offering_to_skip(error.args[0])) from None
             kept[np.flatnonzero(kept)[error.rows]] = False
             left_out["row", "that could not be read"] += int(error.rows.sum())
     raise RoadcastError(f"{table.name} has no rows of data; export it again.")
@@ -120,12 +121,8 @@ def _load(table: Table, layout: Layout) -> pa.Table:
     values = layout.values or list(layout.export.measures_in(table))
     others = layout.rest
     if values and layout.sensor is not None:
-        located = (
-            table.find(*LATITUDE),
-            table.find(*LONGITUDE),
-            table.find(layout.export.observed or ""),
-        )
-        others = [c for c in others if c in located or measure_in(c).quantity == "flow"]
+        wanted = {table.find(*n) for n in (LATITUDE, LONGITUDE, [layout.export.observed or ""])}
+        others = [c for c in others if c in wanted or measure_in(c).quantity == "flow"]
     labels = [c for c in others if sensor_rank(c) is not None or not table.is_numeric(c)]
     table.load([*layout.time.columns, *(layout.sensor or ()), *labels], [*values, *others])
     return table.load([], values or [c for c in others if table.is_numeric(c)])
@@ -143,10 +140,9 @@ def _observe(
     def where(position: int) -> str:
         return table.row(int(np.flatnonzero(kept)[position]))
 
-    order: DateOrder | None = options.date_order or order_by_month(table, layout.time)
-    stamps = parse_stamps(
-        times, where, order, precedent.choices.date_order or layout.export.date_order
-    )
+    order = options.date_order or order_by_month(table, layout.time)
+    usual = precedent.choices.date_order or layout.export.date_order
+    stamps = parse_stamps(times, where, order, usual)
     rows = Rows(table, kept, times, stamps)
     layout = complete(layout, rows, options, precedent)
     time = times.codes[:, None]
@@ -192,22 +188,17 @@ def _values(
     }
     if export.observed and (observed := table.find(export.observed)):
         share = numbers([observed])
-        is_part = (share < export.whole) & (layout.measure.quantity == "flow")
-        unwanted["marked as not fully observed" if export.whole else "marked 0% observed"] = (
-            share == 0
-        ) | is_part
+        unwanted["marked 0% observed"] = share == 0
+        if layout.measure.quantity == "flow":
+            unwanted["counted for only part of a step"] = share < export.whole
     if (options.measure.quantity or layout.measure.quantity) == "speed":
         measures = export.measures_in(table) or {c: measure_in(c) for c in layout.rest}
-        counts = [
-            c
-            for c in measures
-            if measures[c].quantity == "flow" and table.is_numeric(c) and sensor_rank(c) is None
-        ]
-        if counts:
-            is_zero = numbers(counts) == 0
-            is_paired = len(counts) == len(layout.values)
+        counts = [c for c in measures if measures[c].quantity == "flow" and table.is_numeric(c)]
+        if not (export.values or layout.is_wide):  # a count of lorries says nothing of cars' speed
+            counts = [c for c in counts if is_only_a_quantity(c) and sensor_rank(c) is None]
+        if len(counts) == len(layout.values):
             unwanted["for speed beside a count of zero"] = (
-                is_zero if is_paired else is_zero.all(axis=1, keepdims=True)
+                roughly_numbers(rows.cells(counts)).T == 0
             )
     return values, Counter({("value", why): _drop(values, mask) for why, mask in unwanted.items()})
 

@@ -61,7 +61,7 @@ class Rows:
 
     def numbers(self, columns: list[str]) -> NDArray[np.float64]:
         """The sampled cells as (column, row) numbers, with NaN for anything else."""
-        return np.array([_roughly_numbers(cells) for cells in self._sample(columns).columns])
+        return roughly_numbers(self._sample(columns))
 
     def calendar(self) -> NDArray[np.float64]:
         """Every way of numbering each sampled row's year, month, week, day, hour and minute."""
@@ -110,7 +110,13 @@ def is_cut_short(table: Table) -> bool:
     return is_shortest and (starts_another or all("." in text for text in others))
 
 
-def _roughly_numbers(cells: pa.ChunkedArray) -> NDArray[np.float64]:
+def roughly_numbers(cells: pa.Table) -> NDArray[np.float64]:
+    """Cells as (column, row) numbers for judging by, with NaN for all that is not a finite one."""
+    numbers = np.array([_as_numbers(column) for column in cells.columns])
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def _as_numbers(cells: pa.ChunkedArray) -> NDArray[np.float64]:
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return np.asarray(cells.cast(pa.float64(), safe=False).to_numpy())
     labels = Labels.of(cells)

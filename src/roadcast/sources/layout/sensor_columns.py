@@ -5,19 +5,31 @@ Too few leave several rows at each time, and a reading or a remark breaks the se
 give the first guess, and break ties.
 """
 
+import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from roadcast.sources.cells.headers import SOME_ID, measure_in, sensor_rank
+from roadcast.errors import RoadcastError
+from roadcast.sources.cells.headers import (
+    ANY_ID,
+    SOME_ID,
+    is_only_a_quantity,
+    is_subdivision,
+    measure_in,
+    sensor_rank,
+)
+from roadcast.sources.cells.labels import Labels, joined
 from roadcast.sources.layout.rows import Rows
+from roadcast.sources.layout.time_columns import TimeColumns
+from roadcast.sources.wording import listing, option
 
 MOST_CANDIDATES = 24
-UNNAMED = 9
+UNNAMED = 9  # the rank of a name that says nothing of ids
 ENOUGH_GAIN = 12  # more steady rows than an hour that happened twice can explain
-_TIME_BITS = 40
+_TIME_BITS = 40  # of a key, below those that hold the sensor
 
 
 class Series(NamedTuple):
@@ -42,12 +54,8 @@ class Series(NamedTuple):
         usual = np.quantile(gaps, 0.5, method="lower") if len(gaps) else 0
         steady = np.count_nonzero((np.abs(gaps - usual) <= usual / 5) | (gaps == np.roll(gaps, 1)))
         is_scattered = len(gaps) >= 10 and steady < (0.8 if usual < 10 else 0.35) * len(gaps)
-        return cls(
-            int(sensor.max()) + 1,
-            len(keys),
-            int(steady),
-            bool(is_scattered and np.gcd.reduce(gaps) < 60),
-        )
+        is_irregular = bool(is_scattered and np.gcd.reduce(gaps) < 60)
+        return cls(int(sensor.max()) + 1, len(keys), int(steady), is_irregular)
 
 
 def likeliest_first(rows: Rows, columns: Sequence[str], known: Collection[str] = ()) -> list[str]:
@@ -72,64 +80,121 @@ def named_column(rows: Rows, candidates: Sequence[str], known: Collection[str]) 
     """The column that is best named as ids are, unless what it holds says otherwise."""
     alone = Series.under(rows, [])
     for column in candidates:
-        if (rank := sensor_rank(column)) is None or rows.labels(column).texts == [""]:
+        if (rank := sensor_rank(column)) is None or (ids := rows.labels(column).texts) == [""]:
             continue
-        series = Series.under(rows, [column])
-        if series.sensors == 1 or any(text in known for text in rows.labels(column).texts[:5]):
+        if len(ids) == 1 or any(text in known for text in ids[:5]):
             return [column]
-        is_new_in_each_row = series.sensors > 0.9 * len(rows.sampled) and alone.readings > 1
-        counts_rows = rows.labels(column).texts[:3] == ["1", "2", "3"] and series.sensors == len(
-            rows.sampled
-        )
-        if (counts_rows and rank >= SOME_ID - 1) or (
-            is_new_in_each_row and (rank >= SOME_ID - 1 or alone.readings > 10)
+        is_vague = rank >= ANY_ID
+        is_new_in_each_row = len(ids) > 0.9 * len(rows.sampled)
+        if is_new_in_each_row and (
+            alone.readings > (1 if is_vague else 10) or (is_vague and ids[0] == "1")
         ):
-            continue
+            continue  # a database's key, or the number of the row
+        series = Series.under(rows, [column])
         is_a_reading = rows.table.is_numeric(column) and 2 * series.steady < alone.steady
         if series.readings > alone.readings or not (rank == SOME_ID or is_a_reading):
             return [column]
     return []
 
 
+def with_subdivisions(rows: Rows, chosen: list[str], subdivisions: Sequence[str]) -> list[str]:
+    """`chosen`, with each column of lanes or directions of which some site has several."""
+    for column in subdivisions:
+        *sites, part = map(Labels.of, rows.cells([*chosen, column]).columns)
+        if len(joined([*sites, part], "_").texts) > (len(joined(sites, "_").texts) if sites else 1):
+            chosen = [*chosen, column]
+    return chosen
+
+
 def telling_apart(
-    rows: Rows, chosen: list[str], candidates: Sequence[str], numeric: Collection[str]
+    rows: Rows, named: list[str], candidates: Sequence[str], numeric: Collection[str]
 ) -> list[str]:
-    """`chosen`, with any candidates that the series need, and without those that then add nothing.
+    """`named`, with any candidates that the series need, and without those that then add nothing.
 
     One of the `numeric` columns is always left for the readings.
     """
-    first = best = Series.under(rows, chosen)
-    if best.readings == len(rows.sampled) and best.is_steady:
-        return chosen
-    if len(rows.times.texts) == 1:  # with no series to follow, one column must stand out
-        spare = [c for c in candidates if not set(numeric) <= {*chosen, c}]
-        apart = {c: Series.under(rows, [*chosen, c]).readings for c in spare}
-        sizes = {
-            c: len(rows.labels(c).texts)
-            for c in spare
-            if first.readings < apart[c] == max(apart.values())
-        }
-        fewest = [c for c in sizes if sizes[c] == min(sizes.values())]
-        is_alone = len(fewest) == 1 and all(apart[c] == first.readings or c in sizes for c in spare)
-        return chosen + fewest if is_alone else chosen
+    first = Series.under(rows, named)
+    if first.readings == len(rows.sampled) and first.is_steady:
+        return named
+    if len(rows.times.texts) == 1:
+        if Series.under(rows, [*named, *numeric]).readings == first.readings:
+            return named  # rows that agree on their readings are one, whatever else differs
+        return named + _standing_out(rows, named, [c for c in candidates if set(numeric) - {c}])
 
-    named = chosen
+    def improves(series: Series, on: Series) -> bool:
+        gains = series.steady - on.steady > min(ENOUGH_GAIN, on.steady / 4)
+        # Sensors that keep their own beat share no times, but are far steadier apart.
+        is_needed = series.readings > first.readings or series.steady > 1.5 * first.steady
+        return gains and is_needed and series.is_steady
+
+    best, chosen = first, named
     while True:
-        # Add a column, or put it in the place of one that proves to be a remark.
-        bases = [chosen] + [[c for c in chosen if c != old] for old in chosen if old not in named]
-        trials = [[*base, c] for c in candidates if c not in chosen for base in bases] + bases[1:]
-        judged = [(Series.under(rows, t), t) for t in trials if not set(numeric) <= set(t)]
-        judged = [
-            (series, trial)
-            for series, trial in judged
-            if series.is_steady
-            and series.steady - best.steady > min(ENOUGH_GAIN, best.steady / 4)
-            and (series.readings > first.readings or series.steady > 1.5 * first.steady)
-        ]
-        if not judged:
+        # Add a column, drop one that proves to be a remark, or do both.
+        fewer = [[c for c in chosen if c != old] for old in chosen if old not in named]
+        more = [[*base, c] for c in candidates if c not in chosen for base in [chosen, *fewer]]
+        trials = [(Series.under(rows, t), t) for t in more + fewer if set(numeric) - set(t)]
+        if not (better := [(series, t) for series, t in trials if improves(series, best)]):
             break
-        best, chosen = max(judged, key=lambda pair: pair[0].steady)
-    for column in chosen[::-1] if chosen != named else ():
+        best, chosen = max(better, key=lambda trial: trial[0].steady)
+    for column in reversed(chosen) if chosen != named else ():
         rest = [c for c in chosen if c != column]
         chosen = rest if Series.under(rows, rest).sensors == best.sensors else chosen
     return [c for c in dict.fromkeys([*named, *rows.table.columns]) if c in chosen]
+
+
+def _standing_out(rows: Rows, named: list[str], candidates: Sequence[str]) -> list[str]:
+    """With one time there are no series to follow, so a column must leave no other choice."""
+    alone = Series.under(rows, named).readings
+    apart = {
+        c: count for c in candidates if (count := Series.under(rows, [*named, c]).readings) > alone
+    }
+    sizes = {c: len(rows.labels(c).texts) for c in apart}
+    smallest = [c for c in sizes if sizes[c] == min(sizes.values())]
+    return smallest if len(smallest) == len(set(apart.values())) == 1 else []
+
+
+def refuse_lookalikes(rows: Rows, columns: list[str], time: TimeColumns) -> None:
+    """Stop where a column makes steady series because it holds quantities or times of day."""
+    table = rows.table
+    for column in columns:
+        texts = rows.labels(column).texts
+        if len({measure_in(t).quantity for t in texts[:9] if is_only_a_quantity(t)} - {None}) > 1:
+            raise RoadcastError(f"{table.name} mixes quantities in {column!r}; keep one's rows.")
+        numbers = sorted({int(start[0]) for text in texts if (start := re.match(r"\d+", text))})
+        if sensor_rank(column) is not None or is_subdivision(column) or len(numbers) < len(texts):
+            continue
+        are_round = all(number % 5 == 0 for number in numbers)
+        are_in_turn = numbers[0] < 12 and numbers[-1] - numbers[0] < len(numbers) <= 288
+        could_be_hours = len(numbers) >= 8 and (are_in_turn or (are_round and numbers[-1] <= 2400))
+        could_be_minutes = are_round and numbers[0] == 0 and numbers[-1] < 60
+        if could_be_hours if time.is_daily(table) else could_be_minutes:
+            raise RoadcastError(
+                f"{column!r} in {table.name} may hold times of day or sensors; give "
+                f"{option('--time-column', [*time.columns, column])} or "
+                f"{option('--sensor-column', columns)}."
+            )
+
+
+def overlooked(rows: Rows, chosen: list[str], rest: list[str], values: list[str]) -> str | None:
+    """Where readings conflict, advice that names the columns which would tell them apart."""
+    spare = [c for c in likeliest_first(rows, rest) if c not in values]
+    added = [c for c in telling_apart(rows, chosen, spare, values) if c not in chosen]
+    if not added:  # nothing makes steady series, so try the columns whose texts recur
+        times = len(rows.times.texts)
+        sizes = {
+            c: len(rows.labels(c).texts)
+            for c in spare
+            if times == 1 or not rows.table.is_numeric(c)
+        }
+        added = [c for c in sizes if sizes[c] <= len(rows.sampled) / min(times, 4)]
+        alone, differing, most = (
+            Series.under(rows, chosen + more).readings for more in ([], values, added)
+        )
+        for column in sorted(added, key=sizes.__getitem__, reverse=True):
+            fewer = [c for c in added if c != column]
+            if Series.under(rows, chosen + fewer).readings >= min(most, differing):
+                added = fewer
+        if 2 * most <= alone + differing or not added:
+            return None
+    flag = option("--sensor-column", chosen + added)
+    return f"if sensors differ in {listing(added)}, give {flag}, or else remove the repeats"

@@ -69,7 +69,7 @@ class TimeColumns:
     @classmethod
     def find(cls, table: Table) -> Self:
         written = [c for c in table.columns if not table.is_typed_number(c)]
-        clocks = [c for c in written if table.mostly(c, lambda t: time_of_day(t) is not None)]
+        clocks = [c for c in written if table.mostly(c, _is_clock)]
         dated = [c for c in written if c not in clocks and table.mostly(c, has_date)]
         dated = [c for c in dated if sensor_rank(c) is None] or dated  # an id may be 10.1.12
         columns = table.columns
@@ -102,9 +102,14 @@ class TimeColumns:
     def is_named_as_end(self) -> bool:
         return _says((self.clock or self.date)[0], _END)
 
+    def is_daily(self, table: Table) -> bool:
+        """Whether these give dates and no times of day."""
+        return not self.clock and (len(self.date) > 1 or are_only_dates(table.sample(self.date[0])))
+
     def texts(self, cells: pa.Table) -> Labels:
         """Each row's time as one text."""
         times = self._without_half_day(cells)
+        # AM and PM add nothing to hours that run past 12.
         if not self.half_day or max(seconds_into_day(t) or 0 for t in times.texts) >= 13 * HOUR:
             return times
         return joined([times, Labels.of(cells[self.half_day[0]])], " ")
@@ -137,9 +142,7 @@ def find_times(table: Table, options: ReadOptions) -> tuple[Table, TimeColumns]:
     except NoDatesError:
         around = "\n".join([*table.columns[:2], table.heading.remarks])
         days = dates_within(around) or dates_within(PurePath(table.name).name)
-        has_clock = any(
-            table.mostly(c, lambda t: time_of_day(t) is not None) for c in table.columns[:20]
-        )
+        has_clock = any(table.mostly(c, _is_clock) for c in table.columns[:20])
         if options.start and not has_clock:
             table = table.with_column(GIVEN, lambda rows: _counted_from(options, rows))
         elif len(days) == 1 and (has_clock or slot_columns(table)):
@@ -154,25 +157,20 @@ def order_by_month(table: Table, time: TimeColumns) -> DateOrder | None:
     month = table.find("month", "monat", "mes", "mois")
     if month is None or len(time.date) > 1:
         return None
-    pairs = zip(table.sample(time.date[0]), table.sample(month), strict=False)
-    fields = [
-        (int(d[1]), int(d[2]), int(m))
-        for t, m in pairs
-        if (d := re.match(r"(\d\d?)\D(\d\d?)\D\d{4}", t)) and m.isdecimal()
-    ]
-    first, second = (sum(field[n] == field[2] for field in fields) for n in (0, 1))
-    return None if first == second else "month-first" if first > second else "day-first"
+    votes = 0
+    for date, number in zip(table.sample(time.date[0]), table.sample(month), strict=False):
+        if (fields := re.match(r"(\d\d?)\D(\d\d?)\D\d{4}", date)) and number.isdecimal():
+            votes += (int(fields[1]) == int(number)) - (int(fields[2]) == int(number))
+    return None if not votes else "month-first" if votes > 0 else "day-first"
 
 
 def _counted_from(options: ReadOptions, rows: int) -> pa.Array:
     start, _, step = (options.start or "").rpartition("/")
     if not start:
         raise RoadcastError("--start needs the first time and the step, as in 2018-01-01/5min.")
-    first = Clock(1, options.timezone).time(Clock(1, options.timezone).slot(start))
-    seconds = seconds_in(step)
-    return pa.array(
-        pd.date_range(first, periods=rows, freq="D" if seconds == DAY else f"{seconds}s")
-    )
+    by_second, seconds = Clock(1, options.timezone), seconds_in(step)
+    every = "D" if seconds == DAY else f"{seconds}s"  # a calendar day may have 23 or 25 hours
+    return pa.array(pd.date_range(by_second.time(by_second.slot(start)), periods=rows, freq=every))
 
 
 def slot_columns(table: Table) -> dict[str, int]:
@@ -242,6 +240,10 @@ def _numbers_slots(table: Table, column: str) -> bool:
     codes = Labels.of(table.load([column])[column]).map(lambda text: text.lstrip("0") or "0")
     rises = np.diff(np.array(numbers, int))
     return set(codes.texts) == hours and np.isin(rises, (0, 1, -23)).mean() > 0.9
+
+
+def _is_clock(text: str) -> bool:
+    return time_of_day(text) is not None
 
 
 def _says(header: str, terms: frozenset[str]) -> bool:

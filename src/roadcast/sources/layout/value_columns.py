@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from roadcast.errors import RoadcastError
 from roadcast.network import Measure, Quantity
@@ -21,7 +22,7 @@ DAY_OF_ROWS = 24  # for signs that readings could show by chance in fewer
 def no_readings(rows: Rows, columns: list[str], sensor: Sequence[str]) -> dict[str, str]:
     """The columns whose numbers show that they are no readings, each with what it is instead.
 
-    `sensor` names the columns of ids. The last readings are never left out on such evidence.
+    `sensor` names the columns of ids.
     """
     if len(rows.sampled) < FEWEST_ROWS or not columns:
         return {}
@@ -31,12 +32,8 @@ def no_readings(rows: Rows, columns: list[str], sensor: Sequence[str]) -> dict[s
     varying = every[np.ptp(np.nan_to_num(every), axis=1) > 0]
     low, high = np.nanquantile(varying, [0.5, 1]) if len(varying) else (0, np.inf)
     for column, numbers in zip(columns, every, strict=True):
-        rises, is_long = np.diff(numbers), len(numbers) >= DAY_OF_ROWS
-        if (
-            np.ptp(np.diff(np.sort(numbers))) == 0 != rises[0]
-            or (rises == 1).mean() > 0.9
-            or (is_long and (rises >= 1).all())
-        ):
+        is_constant = len(numbers) >= DAY_OF_ROWS and np.ptp(numbers) == 0 and numbers.any()
+        if _counts_rows(numbers):
             found[column] = "a count of the rows"
         elif numbers.any() and (calendar == numbers).all(axis=1).any():
             found[column] = "a part of the time"
@@ -44,9 +41,18 @@ def no_readings(rows: Rows, columns: list[str], sensor: Sequence[str]) -> dict[s
             found[column] = "often below zero"
         elif ids and pd.Series(numbers).groupby(ids).nunique().max() <= 1:
             found[column] = "the same throughout for a sensor"
-        elif is_long and not rises.any() and numbers[0] and not low / 5 <= numbers[0] <= 2 * high:
+        elif is_constant and not low / 5 <= numbers[0] <= 2 * high:  # unlike a stuck sensor
             found[column] = "the same throughout"
     return {column: what for column, what in found.items() if not measure_in(column).quantity}
+
+
+def _counts_rows(numbers: NDArray[np.float64]) -> bool:
+    """Whether these are row numbers, perhaps shuffled or with gaps, or a database's rising keys."""
+    rises = np.diff(numbers)
+    if (rises == 1).mean() > 0.9 or (np.diff(np.sort(numbers)) == 1).all():
+        return True
+    always_rises = len(numbers) >= DAY_OF_ROWS and (rises >= 1).all()
+    return bool(always_rises and (rises.min() < rises.max() or numbers[0] > 100_000))
 
 
 def refuse_other_kinds(rows: Rows, columns: list[str]) -> None:
