@@ -1,10 +1,11 @@
 """Accuracy and CPU time a week ahead, for our models and Chronos-2. Needs the peers' environment.
 
-    python benchmarks/days_ahead.py DATA [--holidays DE-BE] [--models pretrained] [--pairs 400]
+    python benchmarks/days_ahead.py DATA [--holidays DE-BE] [--models pretrained] [--days 3]
 
 All are scored by the same code, on the planning protocol's pairs of day and sensor. Chronos-2 gets
 each sensor's last 2,048 hours and the holidays. CPU time is for one sensor's week, once the model
 is loaded: for Chronos-2 over the pairs, and for ours over one forecast of the whole network.
+With --days, Chronos-2 and `pretrained` see only that many days before each forecast.
 """
 
 import argparse
@@ -19,7 +20,7 @@ import pandas as pd
 from chronos import BaseChronosPipeline
 
 import roadcast
-from roadcast.evaluation.forecasts import Forecasts
+from roadcast.evaluation.forecasts import Forecasts, ModelForecasts
 from roadcast.evaluation.planning import PAIRS, WEEK_STEPS, PlanningProtocol
 from roadcast.evaluation.runs import Trial, run, score
 
@@ -37,14 +38,26 @@ def ours(protocol, model):
     return result.scores, (time.process_time() - began) / len(network.sensors)
 
 
-def chronos_2(protocol):
+def pretrained_on(protocol, hours):
+    network, weights = protocol.network, roadcast.load("pretrained")
+    issues = network.start + np.flatnonzero(protocol.pairs.any(axis=1))
+    forecasts, began = [], time.process_time()
+    for issue in issues:
+        recent = network.between(issue + 1 - hours, issue + 1)
+        source = ModelForecasts(weights.name, weights.for_data(recent, WEEK_STEPS), recent)
+        forecasts += source.stream(network, np.array([issue]), WEEK_STEPS)
+    seconds = (time.process_time() - began) / (len(issues) * len(network.sensors))
+    return score(protocol, forecasts)[2], seconds
+
+
+def chronos_2(protocol, hours):
     pipeline = BaseChronosPipeline.from_pretrained("amazon/chronos-2", device_map="cpu")
     network = protocol.network
     holiday = network.clock.calendar(network.slots).holiday.astype(np.float32)
     rows, sensors = np.nonzero(protocol.pairs)
     tasks = []
     for row, sensor in zip(rows, sensors, strict=True):
-        past = slice(max(row + 1 - CONTEXT, 0), row + 1)
+        past = slice(max(row + 1 - hours, 0), row + 1)
         tasks.append(
             {
                 "target": protocol.truth.values[past, sensor],
@@ -69,14 +82,19 @@ def main():
     parser.add_argument("data")
     parser.add_argument("--holidays")
     parser.add_argument("--models", default="pretrained,anchornet")
+    parser.add_argument("--days", type=int)
     parser.add_argument("--pairs", type=int, default=PAIRS, help="fewer make a quick trial")
     arguments = parser.parse_args()
     logging.disable(logging.INFO)
     network = roadcast.read(arguments.data, holidays=arguments.holidays)
     protocol = replace(PlanningProtocol.of(network), draws=arguments.pairs)
 
-    found = {model: ours(protocol, model) for model in arguments.models.split(",")}
-    found["Chronos-2"] = chronos_2(protocol)
+    hours = CONTEXT if arguments.days is None else 24 * arguments.days
+    if arguments.days is None:
+        found = {model: ours(protocol, model) for model in arguments.models.split(",")}
+    else:
+        found = {"pretrained": pretrained_on(protocol, hours)}
+    found["Chronos-2"] = chronos_2(protocol, hours)
     table = pd.DataFrame([scores for scores, _ in found.values()], list(found))[SCORES]
     table["cpu_ms"] = [1000 * seconds for _, seconds in found.values()]
     table["times_less_cpu"] = table.loc["Chronos-2", "cpu_ms"] / table["cpu_ms"]

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import roadcast
+from roadcast.evaluation import runs
+from roadcast.evaluation.planning import PlanningProtocol
 from roadcast.evaluation.protocol import Protocol, standard_shares
 from roadcast.forecasting.fit import fit_with
 from roadcast.forecasting.options import FitOptions
@@ -38,8 +40,8 @@ def test_the_baselines(network):
         "metr-la": [5.13964, 4.24149, 4.419, 4.186],
         "pems08": [25.28065, 25.26746, 26.74, 22.12],
     }[network.benchmark]
-    runs = roadcast.benchmark(network, "persistence:repeat-zeros,persistence").to_list()
-    found = [run["mae"] for run in runs]
+    listed = roadcast.benchmark(network, "persistence:repeat-zeros,persistence").to_list()
+    found = [run["mae"] for run in listed]
     protocol = Protocol(network, standard_shares(network))
     for name in ("climatology:daytype", "climatology:weekday"):
         options = FitOptions(name, track="window", screening="zeros")
@@ -63,3 +65,26 @@ def test_a_quick_anchornet_beats_stid_s_published_score(network):
     for time in network.clock.times(midnight + np.array([-13, -6, -1, 0, 100])):
         live = model.forecast(network.until(time))
         assert_same_forecasts(backtest[backtest["issued"] == time], live, 0.01)
+
+
+def test_only_pems08_holds_weekly_copies(network, tmp_path):
+    trial = runs.Trial(Protocol(network, standard_shares(network)), "last_week")
+    run = runs.run(trial, tmp_path).to_dict()
+    share = {"metr-la": 0, "pems08": 0.235}[network.benchmark]
+    assert run["copied_cells"] / run["cells"] == pytest.approx(share, abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("name", "holidays", "cells", "day", "week"),
+    [
+        ("berlin", "DE-BE", 61_773, 56.8, 57.3),
+        ("paris-bikes", "FR", 65_296, 20.6, 20.8),
+        ("glasgow", "GB-SCT", 63_659, 6.22, 6.24),
+    ],
+)
+def test_planning_check_values(real_networks, tmp_path, name, holidays, cells, day, week):
+    """The values come from a separate implementation, which fills last week's gaps its own way."""
+    protocol = PlanningProtocol.of(roadcast.read(real_networks / name, holidays=holidays))
+    found = runs.run(runs.Trial(protocol, "last_week"), tmp_path).to_dict()
+    assert found["cells"] == cells
+    assert (found["day_mae"], found["week_mae"]) == pytest.approx((day, week), rel=0.004)

@@ -15,7 +15,7 @@ Title = Annotated[str | None, Option(metavar="TEXT", help="The report's heading.
 @reads_data
 def evaluate(
     model: Annotated[
-        str, Argument(metavar="MODEL", help="A model file, or a table of anyone's forecasts.")
+        str, Argument(metavar="MODEL", help="A model file, `pretrained`, or a table of forecasts.")
     ],
     source: Source,
     against: Annotated[

@@ -16,6 +16,7 @@ from roadcast.evaluation.planning import PlanningProtocol
 from roadcast.evaluation.protocol import FOLDS, Protocol, standard_shares
 from roadcast.evaluation.runs import UNFITTED, Result, Trial, run
 from roadcast.forecasting.options import DEFAULT_HORIZON, horizon_in_steps
+from roadcast.forecasting.pretrained import PRETRAINED
 from roadcast.models.base import Track
 from roadcast.models.registry import model_type
 from roadcast.network import Network
@@ -71,6 +72,8 @@ def benchmark(
     seeds = range(seeds) if isinstance(seeds, int) else seeds
     if track not in (None, *get_args(Track)):
         raise RoadcastError(f"Unknown track {track!r}; use open or window.")
+    if track == "window" and PRETRAINED in names:
+        raise RoadcastError("The window track allows no pretrained weights; use --track open.")
     if not seeds or not 0 < budget < np.inf:
         raise RoadcastError("There is nothing to run; give --seeds and --budget above 0.")
     protocols = _protocols(protocol, as_network(network, None), split, folds, horizon)
@@ -79,7 +82,7 @@ def benchmark(
         Trial(each, name, seed, track, effort, own[name], budget, minutes, device)
         for each in protocols
         for name in names
-        for seed in (seeds[:1] if name in UNFITTED else seeds)
+        for seed in (seeds[:1] if name in (*UNFITTED, PRETRAINED) else seeds)
     ]
     baselines = [
         replace(trials[0], protocol=each, model=name, settings={})

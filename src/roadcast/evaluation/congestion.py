@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from roadcast.anchors.climatology import Climatology
+from roadcast.anchors.levels import Level
 from roadcast.forecasting.block import Basis, ForecastBlock
 from roadcast.forecasting.forecaster import Forecaster
-from roadcast.network import Floats
+from roadcast.network import Floats, Network
 from roadcast.scoring.means import Mask
 
 CONGESTED_SHARE = 0.6  # of free-flow speed
@@ -40,13 +42,22 @@ def signs(block: ForecastBlock, speeds: "pd.Series[float]") -> Signs:
 
 
 def congestion_speed(forecaster: Forecaster) -> Floats:
-    """The speed below which each sensor is congested; NaN unless the model is known to be speed.
+    """The speed below which each sensor is congested; NaN unless the model is known to be speed."""
+    speeds = _share_of_free_flow(forecaster.mean_day)
+    is_speed = forecaster.network.measure.quantity == "speed"
+    return speeds if is_speed else np.full_like(speeds, np.nan)
 
-    Free flow is the 85th percentile, over the day, of a sensor's mean speed at each time.
-    """
-    means = np.sort(forecaster.mean_day, axis=0)  # NaN sorts last
-    speeds = np.full(means.shape[1], np.nan, np.float32)
-    if forecaster.network.measure.quantity == "speed":
-        rank = (0.85 * (~np.isnan(means)).sum(axis=0)).astype(int)
-        speeds[:] = CONGESTED_SHARE * means[rank, np.arange(len(speeds))]
+
+def congestion_speed_in(speeds: Network) -> Floats:
+    """The same from trusted readings, for a model that has not seen any."""
+    days = Climatology.empty(speeds.clock, (Level("any"),), 0, len(speeds.sensors))
+    days.absorb(speeds.readings, speeds.start)
+    return _share_of_free_flow(days.mean_day())
+
+
+def _share_of_free_flow(mean_day: Floats) -> Floats:
+    """Free flow is the 85th percentile, over the day, of a sensor's mean speed at each time."""
+    means = np.sort(mean_day, axis=0)  # NaN sorts last
+    rank = (0.85 * (~np.isnan(means)).sum(axis=0)).astype(int)
+    speeds: Floats = CONGESTED_SHARE * means[rank, np.arange(means.shape[1])]
     return speeds

@@ -3,9 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import reduce
 from itertools import count
-from math import gcd
 from pathlib import Path
 
 import numpy as np
@@ -15,29 +13,25 @@ from roadcast.errors import RoadcastError
 from roadcast.evaluation.backtest import Backtest, Source
 from roadcast.evaluation.baselines import BASELINES
 from roadcast.evaluation.forecasts import ModelForecasts
+from roadcast.evaluation.schedule import shared_horizon, shared_issues
 from roadcast.evaluation.scores import Evaluation
 from roadcast.evaluation.table import TableForecasts
 from roadcast.evaluation.truth import Truth
 from roadcast.forecasting.alignment import Time, without_strays
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.intervals import DEFAULT_LEVEL, check_level
-from roadcast.forecasting.pretrained import load_fitted
+from roadcast.forecasting.pretrained import Pretrained, load
 from roadcast.forecasting.units import check_unit
-from roadcast.network import Network, describe_span
-from roadcast.network.clock import Integers
-from roadcast.network.spans import Span, steps_in
-from roadcast.progress import logger
+from roadcast.network import Network
+from roadcast.network.spans import Span
 from roadcast.sources import Data, as_network
 from roadcast.sources.files.finding import TABLE_ENDINGS, ArrowStream, File, Frame, Location
 
-Scorable = Forecaster | Frame | Location
-"""A model, a table of forecasts, or the path of either."""
+Scorable = Forecaster | Pretrained | Frame | Location
+"""A model, a table of forecasts, the path of either, or the name "pretrained"."""
 
 Against = Scorable | Sequence[Scorable] | Mapping[str, Scorable]
-Opened = Forecaster | Frame | File
-
-LONGEST_UNTHINNED_HORIZON = 288  # steps
-THINNED_ISSUES_PER_HORIZON = 48
+Opened = Forecaster | Pretrained | Frame | File
 
 
 def evaluate(
@@ -57,14 +51,17 @@ def evaluate(
 
     Args:
         forecaster: A model, or a table with the columns sensor, issued, time and forecast, and
-            optionally lower and upper, in the data's unit. The path of either will do.
+            optionally lower and upper, in the data's unit. The path of either will do,
+            and so will "pretrained".
         network: The readings, as `fit` takes them. Those before the first issue time feed the
             baselines.
         against: Other models or tables to compare with: one, a list, or a dictionary by name.
-        since: The first issue time. By default, the end of every model's own data.
+        since: The first issue time. By default, the end of every model's own data; for
+            `pretrained`, a week into the data, or a day if it is short.
         every: The time or steps between issue times. By default a model is scored from every
-            slot, unless its horizon is over 288 steps, and a table from all its issue times.
-        horizon: Score only this far ahead. By default, as far as all the forecasts reach.
+            slot, unless that would be slow, and a table from all its issue times.
+        horizon: Score only this far ahead. By default, as far as all the forecasts reach, or
+            12 steps for `pretrained` alone.
         level: The intervals' coverage in percent: asked of a model, and expected of a table.
         keep_suspect: Score readings that look faulty too, unless they are impossible.
     """
@@ -86,17 +83,12 @@ def plan_backtest(
     """Check `evaluate`'s arguments, and settle which cells are to be scored."""
     check_level(level)
     data = without_strays(as_network(network, model_network(entries)))
-    models = [each for each in entries.values() if isinstance(each, Forecaster)]
-    aligned = models[0].aligned(data) if models else data
-    subject, *rivals = sources = [
-        _model_source(name, each, data, aligned)
-        if isinstance(each, Forecaster)
-        else TableForecasts.read(name, each, aligned, level)
-        for name, each in entries.items()
-    ]
-    steps, horizon_notes = _horizon(sources, horizon, aligned.clock.step)
-    issues, issue_notes = _issues(sources, aligned, since, every, steps)
-    for model in models:
+    fitted = [each for each in entries.values() if isinstance(each, Forecaster)]
+    aligned = fitted[0].aligned(data) if fitted else data
+    subject, *rivals = sources = _sources(entries, data, aligned, horizon, level)
+    steps, horizon_notes = shared_horizon(sources, horizon, aligned.clock.step)
+    issues, issue_notes = shared_issues(sources, aligned, since, every, steps)
+    for model in fitted:
         check_unit(model.network, model.aligned(data), issues)
     truth = Truth.of(_as_scored(aligned, subject), "impossible" if keep_suspect else "health")
     by_name = {rival.name: rival for rival in rivals}
@@ -115,7 +107,7 @@ def open_entries(subject: Scorable, against: Against = ()) -> dict[str, Opened]:
     entries: dict[str, Opened] = {}
     for name, given in [(None, subject), *rivals]:
         opened = _opened(given)
-        if name is None and isinstance(opened, Forecaster):
+        if name is None and isinstance(opened, Forecaster | Pretrained):
             # Two files of one kind of model are told apart by their own names.
             name = Path(given).name if rivals and isinstance(given, str | Path) else opened.name
         name = name or (opened.path.name if isinstance(opened, File) else "the table")
@@ -131,14 +123,37 @@ def model_network(entries: Mapping[str, Opened]) -> Network | None:
 
 
 def _opened(given: Scorable) -> Opened:
-    if isinstance(given, Forecaster | pd.DataFrame | ArrowStream):
+    if isinstance(given, Forecaster | Pretrained | pd.DataFrame | ArrowStream):
         return given
     if not isinstance(given, str | os.PathLike):
         raise RoadcastError(
             f"Cannot score a {type(given).__name__}; give a model, a table of forecasts or a path."
         )
     file = File(Path(given).expanduser())
-    return file if file.ending in TABLE_ENDINGS else load_fitted(given)
+    return file if file.ending in TABLE_ENDINGS else load(given)
+
+
+def _sources(
+    entries: Mapping[str, Opened],
+    data: Network,
+    aligned: Network,
+    horizon: Span | None,
+    level: float,
+) -> list[Source]:
+    """`aligned` is the data as the first fitted model sees it, whose clock and ids all share."""
+    sources: dict[str, Source] = {}
+    for name, each in entries.items():
+        if isinstance(each, Forecaster):
+            sources[name] = _model_source(name, each, data, aligned)
+        elif not isinstance(each, Pretrained):
+            in_own_unit = replace(aligned, measure=data.measure)
+            sources[name] = TableForecasts.read(name, each, in_own_unit, level)
+    if horizon is None:  # `pretrained` has none of its own, so it takes the others'
+        horizon = min((source.horizon for source in sources.values()), default=None)
+    for name, each in entries.items():
+        if isinstance(each, Pretrained):
+            sources[name] = ModelForecasts(name, each.for_data(aligned, horizon), aligned)
+    return [sources[name] for name in entries]
 
 
 def _model_source(name: str, model: Forecaster, data: Network, aligned: Network) -> ModelForecasts:
@@ -152,87 +167,15 @@ def _model_source(name: str, model: Forecaster, data: Network, aligned: Network)
 
 
 def _as_scored(network: Network, subject: Source) -> Network:
-    """The readings with the subject's sensors first, and in its unit."""
+    """The readings, with the subject's sensors first and what it knows of them."""
     measure, sensors = network.measure, network.sensors
     if isinstance(subject, ModelForecasts):
         own = subject.forecaster.network
         measure, sensors = own.measure, sensors.combine_first(own.sensors)
     ids = subject.sensors.append(network.sensors.index.difference(subject.sensors, sort=False))
-    factor = np.float32(network.measure.factor_to(measure, network.clock.step))
-    if ids.equals(network.sensors.index) and factor == 1:
+    if ids.equals(network.sensors.index):
         return replace(network, sensors=sensors.reindex(ids), measure=measure)
     readings = np.full((len(network), len(ids)), np.nan, np.float32)
-    readings[:, ids.get_indexer(network.sensors.index)] = network.readings * factor
-    graph = network.graph if ids.equals(network.sensors.index) else None
+    readings[:, ids.get_indexer(network.sensors.index)] = network.readings
     sensors = sensors.reindex(ids)
-    return replace(network, readings=readings, sensors=sensors, measure=measure, graph=graph)
-
-
-def _horizon(sources: list[Source], asked: Span | None, step: int) -> tuple[int, tuple[str, ...]]:
-    shortest = min(sources, key=lambda source: source.horizon)
-    reach = f"{shortest.name} forecasts only {describe_span(shortest.horizon * step)} ahead"
-    if asked is None:
-        is_cut = shortest.horizon < sources[0].horizon
-        return shortest.horizon, (f"Later steps are not scored, as {reach}.",) * is_cut
-    steps = steps_in(asked, step, "horizon")
-    if steps > shortest.horizon:
-        raise RoadcastError(f"The horizon {asked} is too long, as {reach}; shorten --horizon.")
-    return steps, ()
-
-
-def _issues(
-    sources: list[Source], network: Network, since: Time | None, every: Span | None, horizon: int
-) -> tuple[Integers, tuple[str, ...]]:
-    """The slots to score from, and a note on any that were passed over without being asked."""
-    models = [each for each in sources if isinstance(each, ModelForecasts)]
-    tables = [each for each in sources if isinstance(each, TableForecasts)]
-    clock, notes = network.clock, []
-    first = _first_issue(models, network, since, horizon)
-    if first >= network.stop - 1:
-        raise RoadcastError("No reading follows the first issue time; give more data.")
-    issues = reduce(
-        np.intersect1d, [each.issued for each in tables], np.arange(first, network.stop - 1)
-    )
-    if every is not None and len(issues):
-        origin = issues[0] if since is None else first
-        issues = issues[(issues - origin) % steps_in(every, clock.step, "spacing of issues") == 0]
-    elif not tables and horizon > LONGEST_UNTHINNED_HORIZON:
-        # Sharing no factor with a day, the spacing visits every time of day in turn.
-        spacings = count(horizon // THINNED_ISSUES_PER_HORIZON)
-        issues = issues[:: next(each for each in spacings if gcd(each, clock.slots_per_day) == 1)]
-    if not len(issues):
-        raise RoadcastError(
-            f"No issue time from {clock.time(first)} to {clock.time(network.stop - 2)} is in "
-            f"{' and in '.join(each.name for each in tables)}; check the times, or give --since."
-        )
-    for table in tables:
-        if unused := len(np.unique(table.issued)) - len(issues):
-            notes.append(
-                f"{unused:,} of the {unused + len(issues):,} issue times in {table.name} are "
-                "not among those scored."
-            )
-    for model in models:
-        if issues[0] < model.fitted_to:
-            ends = clock.time(model.fitted_to)
-            logger.warning(
-                "%s was fitted on data up to %s, so scores flatter it.", model.name, ends
-            )
-    return issues, tuple(notes)
-
-
-def _first_issue(
-    models: list[ModelForecasts], network: Network, since: Time | None, horizon: int
-) -> int:
-    # A table's forecast may have been issued before the data starts, and still reach into it.
-    earliest = network.start if models else network.start - horizon
-    if since is not None:
-        network.since(since)  # refuses a time after the data
-        return max(network.clock.slot(since), earliest)
-    fitted_to = max((model.fitted_to for model in models), default=earliest)
-    if network.stop - 1 <= fitted_to:
-        raise RoadcastError(
-            f"The data has nothing after {network.clock.time(fitted_to)}, where the model's own "
-            "data ends; hold some back with `roadcast fit --until TIME`, or use "
-            "`roadcast benchmark`."
-        )
-    return max(fitted_to, earliest)
+    return replace(network, readings=readings, sensors=sensors, measure=measure, graph=None)

@@ -45,8 +45,13 @@ class ModelForecasts:
 
     @property
     def fitted_to(self) -> int:
-        """The last slot that the model's weights have seen."""
-        return self.forecaster.record.stop - 1
+        """The last slot that the model has seen, in its fit or through `advanced`."""
+        return max(self.forecaster.record.stop, self.forecaster.network.stop) - 1
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it has seen no readings at all, as `pretrained` has not."""
+        return not len(self.forecaster.network)
 
     def stream(
         self, scored: Network, issues: Integers, horizon: int, corrupt: Corruption | None = None

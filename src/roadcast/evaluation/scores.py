@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ import pandas as pd
 from roadcast.errors import RoadcastError
 from roadcast.evaluation.backtest import Backtest, ScoredBlock
 from roadcast.evaluation.baselines import BASELINES
-from roadcast.evaluation.congestion import congestion_speed, signs
+from roadcast.evaluation.congestion import congestion_speed, congestion_speed_in, signs
 from roadcast.evaluation.findings import caveats, figure, which_is_better
 from roadcast.evaluation.forecasts import ModelForecasts
 from roadcast.evaluation.truth import DISTRUSTED, CellCounts
@@ -258,7 +258,11 @@ class Evaluation:
     def _congestion_speed(self) -> "pd.Series[float]":
         subject = self.backtest.subject
         assert isinstance(subject, ModelForecasts)
-        return pd.Series(congestion_speed(subject.forecaster), subject.sensors)
+        if not subject.is_blank:
+            return pd.Series(congestion_speed(subject.forecaster), subject.sensors)
+        so_far = self.backtest.truth.values[: self.issues[0] + 1 - self.network.start]
+        speeds = congestion_speed_in(replace(self.network, readings=so_far))
+        return pd.Series(speeds, self.network.sensors.index)
 
     @cached_property
     def _parts(self) -> dict[str, Mask]:

@@ -96,10 +96,11 @@ def error_map(
     sensors: pd.DataFrame, graph: Graph | None, errors: "pd.Series[float]", height: int, label: str
 ) -> Figure:
     """Sensors coloured by their errors, the worst on top. One with no error is an empty ring."""
-    scale = {"colorscale": style.MORE_IS_WORSE, "colorbar": style.colour_bar(label)}
+    scale: Trace = {"colorscale": style.MORE_IS_WORSE, "colorbar": style.colour_bar(label)}
     scale |= {"cmin": errors.min(), "cmax": errors.quantile(0.98)}
     drawn = network_figure(sensors, graph, errors, height, **scale)
-    points, values = drawn["data"].pop(), errors.to_numpy()
+    points: Trace = drawn["data"].pop()
+    values = errors.to_numpy()
 
     def only(positions: np.ndarray, **marker: Any) -> Trace:
         columns = {key: [points[key][i] for i in positions] for key in ("x", "y", "text")}
@@ -122,7 +123,7 @@ def error_map(
 
 def heat_map(table: pd.DataFrame, seconds: int, label: str) -> Figure:
     """A table of errors, with a row for each period of `seconds` and a column for each sensor."""
-    edges = table.index.append(table.index[-1:] + pd.Timedelta(seconds=seconds))
+    edges = [*table.index, table.index[-1] + pd.Timedelta(seconds=seconds)]
     rounded = table.map(lambda error: float(f"{error:.3g}")).to_numpy(float)
     trace = {
         "type": "heatmap",
@@ -174,7 +175,7 @@ def _moved_apart(places: np.ndarray, marker_share: float, rounds: int = 25) -> n
     angles = np.arange(len(known)) * np.pi * (3 - np.sqrt(5))
     points = places[known] + 0.01 * apart * np.column_stack([np.cos(angles), np.sin(angles)])
     for _ in range(rounds if len(known) > 1 else 0):
-        distances, nearest = KDTree(points).query(points, k=[2])
+        distances, nearest = map(np.asarray, KDTree(points).query(points, k=[2]))
         overlap = (apart / distances.clip(min=1e-9 * apart) - 1).clip(min=0)
         points += (points - points[nearest[:, 0]]) * overlap / 2
     moved = places.copy()
