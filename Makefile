@@ -18,7 +18,7 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 
 docs: .venv/installed
-	$(BIN)/mkdocs build
+	$(BIN)/zensical build --strict --clean
 
 benchmark: $(PEERS)/installed
 	$(PEERS)/bin/python benchmarks/run.py

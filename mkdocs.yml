@@ -2,16 +2,8 @@ site_name: roadcast
 site_description: Forecast speed and flow across a network of road sensors
 site_dir: build/site
 use_directory_urls: false # so that the site opens from a folder too
-strict: true
-
-validation:
-  omitted_files: warn
-  absolute_links: warn
-  unrecognized_links: warn
-  anchors: warn
 
 theme:
-  name: material
   font: false
   features: [content.code.copy, navigation.sections, navigation.footer]
 

@@ -5,6 +5,7 @@ import inspect
 import re
 import runpy
 import shlex
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +16,7 @@ import roadcast
 from roadcast.cli import app, main
 from roadcast.models import registry
 from roadcast.progress import logger
+from roadcast.training.loop import Run
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -45,14 +47,21 @@ def follow(tmp_path, monkeypatch):
             for program, *arguments in commands(code) if language == "sh" else ():
                 if program == "python":
                     runpy.run_path(str(ROOT / arguments[0]))
-                elif program == "roadcast":
-                    with pytest.raises(SystemExit, match="0"):
+                elif program == "roadcast" and arguments[0] not in ("demo", "serve"):
+                    with pytest.raises(SystemExit, match=r"^0$"):
                         main(arguments)
         return names
 
     return run
 
 
+@pytest.fixture
+def brief_fits(monkeypatch):
+    """Every step of a fit still runs, but with little training."""
+    monkeypatch.setattr("roadcast.forecasting.fit.Run", partial(Run, budget=0.03))
+
+
+@pytest.mark.usefixtures("brief_fits")
 def test_the_tutorial_goes_from_a_raw_export_to_a_report(follow, capsys):
     follow(ROOT / "docs" / "tutorial.md")
     assert re.search(r"R1-03 +2024-02-19 +-6\d% +level-change", capsys.readouterr().out)
@@ -62,11 +71,24 @@ def test_the_tutorial_goes_from_a_raw_export_to_a_report(follow, capsys):
     assert "R1-03" in Path("report.html").read_text("utf-8")
 
 
+@pytest.mark.usefixtures("brief_fits")
+def test_the_readme_runs_on_a_file_of_counts(follow):
+    counts = roadcast.simulate(sensors=2, days=35, step_minutes=60, quantity="flow").to_frame()
+    counts.shift(119, "D").to_csv("counts.csv")  # from 6 May
+    follow(ROOT / "README.md")
+    assert pd.read_csv("forecast.csv")["issued"][0].startswith("2024-06-09T23:00")
+
+
 def test_the_custom_model_conforms_and_beats_the_anchor_that_it_corrects(follow, monkeypatch):
     monkeypatch.setattr(registry, "_registered", {})
     errors = follow(ROOT / "docs" / "custom-model.md")["evaluation"].errors
     assert errors["model"].mae < errors["climatology"].mae
     assert roadcast.load("fading.roadcast").name == "fading"
+
+
+def test_every_page_is_in_the_site_s_menu():
+    listed = re.findall(r"(\S+\.md)$", (ROOT / "mkdocs.yml").read_text(), re.M)
+    assert {ROOT / "docs" / name for name in listed} == set(PAGES[1:])
 
 
 @each_page

@@ -75,9 +75,10 @@ def _summary(block: "ForecastBlock", network: "Network") -> str:
     clock, issue = network.clock, int(block.issues[-1])
     last = last_real_slot(network.between(network.start, issue + 1), now=issue)
     seconds = age_of(clock, last)
-    is_future = seconds < -clock.step  # an interval that has only just begun is not
-    age = f"{describe_age(-seconds)} ahead of the clock" if is_future else ""
-    age = age or f"{describe_age(max(seconds, 0))} old"
+    if seconds >= -clock.step:  # an interval that is under way has no age yet
+        age = f"{describe_age(max(seconds, 0))} old"
+    else:
+        age = f"{describe_age(-seconds)} ahead of the clock"
     counts = zip(np.bincount(block.health[-1]), FAULTS, strict=False)
     states = ", ".join(f"{count:,} {state}" for count, state in counts if count)
     return (
