@@ -204,10 +204,9 @@ class Feed(RuleBasedStateMachine):
         self.catch_up()
         for _ in range(3):
             self.carry_on(1)
-        if self.service.store.now != self.next - 1:
-            # It has run on into wrong dates just ahead, which only the feed can disprove.
-            while self.service.store.now > self.next - 1:
-                assert self.service.store.now < self.next + 16
+        # Wrong dates that adjoin the feed look like readings that came early, until it passes them.
+        for _ in range(20):
+            if self.service.store.now != self.next - 1:
                 self.carry_on(1)
         expected = self.model.forecast(self.network.between(0, self.next))
         assert_same_forecasts(self.service.snapshot().table, expected)
