@@ -97,7 +97,7 @@ class Leaderboard:
             "RMSE": rows["rmse"],
             "MAPE %": rows["mape"],
             "WAPE %": rows["wape"],
-            f"{DEFAULT_LEVEL:g}% interval covers": _written(rows["coverage"], "{:.1%}"),
+            f"{DEFAULT_LEVEL:g}% covers": _written(rows["coverage"], "{:.1%}"),
             "gap to the row above": gaps.where(rows["gap"].notna(), ""),
             "parameters": rows["parameters"].astype(int),
             "MB": _written(rows["model_bytes"] / 1e6, "{:.1f}"),

@@ -141,7 +141,8 @@ class Sections:
         worst = self.details.by_sensor.dropna().nlargest(LISTED, "model")
         frame = worst.rename(columns=self.names).rename_axis("sensor")
         note = f"{self.mae}, beside the others'. Choose a sensor to see its forecasts."
-        return Table("Worst sensors", frame, note, half=True, opens_sensors=True)
+        is_narrow = not self.evaluation.backtest.rivals
+        return Table("Worst sensors", frame, note, half=is_narrow, opens_sensors=True)
 
     def data_health(self) -> Table:
         network, stop = self.network, self.evaluation.issues[-1] + self.evaluation.horizon + 1

@@ -18,9 +18,13 @@ PASS_MARKS = {
 
 
 def verdict(evaluation: Evaluation) -> Verdict:
-    others = {key: key for key in evaluation.backtest.rivals} | dict(reversed(BASELINES.items()))
+    rivals = list(evaluation.backtest.rivals)
+    others = {key: key for key in rivals} | dict(reversed(BASELINES.items()))
     if all(gap.tested for gap in evaluation.versus.values()):
-        standings = [_standing(evaluation, key, name) for key, name in others.items()]
+        # Beside rivals, the headline has room only for the baseline that is hardest to beat.
+        hardest = min(BASELINES, key=lambda key: evaluation.errors[key].mae)
+        named = [*rivals, hardest] if rivals else list(others)
+        standings = [_standing(evaluation, key, others[key]) for key in named]
         title = f"The forecasts are {', '.join(standings[:-1])} and {standings[-1]}."
     else:
         best = min(others, key=lambda key: evaluation.errors[key].mae)
