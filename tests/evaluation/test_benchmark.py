@@ -126,6 +126,12 @@ def test_a_publisher_s_copies_are_found_and_chance_repeats_are_not():
     assert not Protocol(quiet_lanes, (70, 10, 20)).copies.any()
 
 
+def test_test_windows_are_thinned_only_at_very_long_horizons():
+    network = network_of(np.ones(288 * 60), step=300)
+    assert Protocol(network, (70, 10, 20), horizon=288).split.test.step == 1
+    assert str(Protocol(network, (70, 10, 20), horizon=2016)).endswith("43 steps apart")
+
+
 def test_the_leaderboard_names_the_winner_and_counts_what_it_left_out():
     board = roadcast.benchmark(NETWORK, "persistence")
     winner, runner_up, _ = board.to_frame()["model"]

@@ -35,7 +35,7 @@ def test_the_report_works_offline_and_its_picker_shows_each_forecast(fitted, fre
 
 
 def test_details_add_up_to_the_scores_and_keep_the_worst_sensors(fitted, freeway, monkeypatch):
-    monkeypatch.setattr("roadcast.forecasting.predict.TOKENS_PER_BLOCK", 1000)
+    monkeypatch.setattr("roadcast.forecasting.predict.CELLS_PER_BLOCK", 12_000)
     backtest = plan_backtest(open_entries(fitted), freeway)
     gathered = details.Details(backtest)
     blocks = []
@@ -71,6 +71,8 @@ def test_a_benchmark_s_headline_names_the_winner_even_if_not_asked_for(freeway):
     assert title.startswith(f"{winner} has the lowest error")
     standing = "significant" if board.to_frame()["p"][1] < 0.05 else "not significant"
     assert title.endswith(f"its lead over {runner_up} is {standing}.")
+    brief = roadcast.benchmark(freeway.until("2024-01-11"), "persistence", split="80/15/5")
+    assert "too short to test its lead" in benchmark_verdict(brief).title
 
 
 def test_an_error_is_drawn_at_its_own_time_and_the_worst_periods_are_kept(monkeypatch):

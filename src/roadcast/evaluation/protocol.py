@@ -1,7 +1,7 @@
 """The standard protocol: which windows and cells decide a benchmark's score."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -11,6 +11,7 @@ from roadcast.datasets import BENCHMARKS
 from roadcast.evaluation.backtest import Backtest
 from roadcast.evaluation.copies import weekly_copies
 from roadcast.evaluation.forecasts import ModelForecasts
+from roadcast.evaluation.schedule import issue_spacing
 from roadcast.evaluation.truth import Truth
 from roadcast.forecasting.block import ForecastBlock
 from roadcast.forecasting.forecaster import Forecaster
@@ -44,12 +45,15 @@ class Protocol:
 
     def __str__(self) -> str:
         part = f" of the first {self.fold}%" if self.fold != 100 else ""
-        return f"split {'/'.join(map(str, self.shares))}{part}"
+        spacing = self.split.test.step
+        thinned = f", test windows {spacing} steps apart" if spacing > 1 else ""
+        return f"split {'/'.join(map(str, self.shares))}{part}{thinned}"
 
     @cached_property
     def split(self) -> Split:
         slots = self.network.slots
-        return Split.of(slots[: round(len(slots) * self.fold / 100)], self.shares, self.horizon)
+        split = Split.of(slots[: round(len(slots) * self.fold / 100)], self.shares, self.horizon)
+        return replace(split, test=split.test[:: issue_spacing(self.network.clock, self.horizon)])
 
     @property
     def border(self) -> int | None:

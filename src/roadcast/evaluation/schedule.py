@@ -11,7 +11,7 @@ from roadcast.evaluation.backtest import Source
 from roadcast.evaluation.forecasts import ModelForecasts
 from roadcast.evaluation.table import TableForecasts
 from roadcast.forecasting.alignment import Time
-from roadcast.network import Network, describe_span
+from roadcast.network import Clock, Network, describe_span
 from roadcast.network.clock import HOUR, Integers
 from roadcast.network.spans import Span, steps_in
 from roadcast.progress import logger
@@ -98,12 +98,21 @@ def _quick_spacing(
     models: list[ModelForecasts], network: Network, issues: int, horizon: int
 ) -> int:
     """The steps between issue times that keep a backtest to about a minute."""
-    least = horizon // THINNED_ISSUES_PER_HORIZON if horizon > LONGEST_UNTHINNED_HORIZON else 1
+    least = 1
     anchors = [model.forecaster.anchor for model in models]
     if any(anchor and anchor.networks.days for anchor in anchors):
         hours = issues * min(network.clock.step / HOUR, 1)
         if hours * len(network.sensors) > MOST_SENSOR_HOURS:
-            least = max(least, ceil(issues * len(network.sensors) / MOST_SENSOR_HOURS))
-    # Sharing no factor with a week, the spacing visits every time of the week in turn.
-    week = 7 * network.clock.slots_per_day
+            least = ceil(issues * len(network.sensors) / MOST_SENSOR_HOURS)
+    return issue_spacing(network.clock, horizon, least)
+
+
+def issue_spacing(clock: Clock, horizon: int, least: int = 1) -> int:
+    """The steps between issue times: `least`, or more for a very long horizon.
+
+    Sharing no factor with a week, the spacing visits every time of the week in turn.
+    """
+    if horizon > LONGEST_UNTHINNED_HORIZON:
+        least = max(least, horizon // THINNED_ISSUES_PER_HORIZON)
+    week = 7 * clock.slots_per_day
     return next(spacing for spacing in count(least) if gcd(spacing, week) == 1)

@@ -45,7 +45,7 @@ def benchmark_verdict(leaderboard: Leaderboard) -> Verdict:
     rows = leaderboard.to_frame().query("fold == 100").to_dict("records")
     winner, runner_up = rows[:2]
     lead = f"its lead over {runner_up['model']}"
-    if runner_up["significant"] is None:
+    if math.isinf(runner_up["gap_low"]):
         finding = f"but the period is too short to test {lead}"
     elif runner_up["significant"]:
         finding = f"and {lead} is significant"
