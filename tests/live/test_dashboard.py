@@ -130,6 +130,8 @@ def test_an_operator_follows_a_crash_from_its_start_to_an_outage(client, town):
         expect(page.locator("#sensor")).not_to_have_text("R1-06")
         page.fill("#step", "12")
         expect(page.locator("#ahead")).to_have_text("forecast for 05:45")
+        page.get_by_label("A step earlier").click()
+        expect(page.locator("#ahead")).to_have_text("forecast for 05:30")
         page.fill("#step", "0")
 
         client.feed(range(now + 5, now + 11), edited(network, ..., np.nan))

@@ -54,6 +54,7 @@ def test_neighbours_join_in_a_queue_and_the_unusual_one_leads(service, freeway, 
     assert (first.head, first.sensors[:3]) == ("R2-04", ["R2-04", "R2-03", "R2-02"])
     assert (first.state, first.trend, first.everyday) == ("active", "worsening", False)
     assert (first.value, first.since, first.km) == (11, start + 30, pytest.approx(1.8, rel=0.1))
+    assert first.worst_value == {"R2-02": 10, "R2-03": 11, "R2-04": 12}[first.worst]
     (rush,) = [queue for queue in rest if queue.state == "active"]
     assert rush.everyday
     assert set(rush.sensors) <= set(ROAD)

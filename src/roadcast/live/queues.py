@@ -37,7 +37,10 @@ class Queue:
     probability: float
     value: float  # the mean reading
     usual: float
-    severity: float  # the sum, over its sensors, of the share by which each is off its usual
+    worst: str  # the sensor that is furthest off its usual
+    worst_value: float
+    worst_usual: float
+    severity: float  # the sum, over its sensors, of how far each is off beyond an everyday jam
     trend: Trend | None
     everyday: bool
 
@@ -58,7 +61,7 @@ def queues_of(alerts: Sequence[Alert], snapshot: Snapshot) -> list[Queue]:
     ]
     figures = _Figures(snapshot)
     found = [figures.queue(group) for group in _groups(shown, snapshot)]
-    return sorted(found, key=lambda q: (STATES.index(q.state), q.everyday, -q.severity, q.head))
+    return sorted(found, key=_rank)
 
 
 def alert_table(alerts: Sequence[Alert], snapshot: Snapshot) -> pd.DataFrame:
@@ -116,7 +119,8 @@ class _Figures:
             shares = self._shares[-1, columns]
         side = 1 if kind == "high" else -1
         worse = np.nan_to_num(side * shares)
-        head = columns[0] if self._is_directed else columns[worse.argmax()]
+        worst = worse.argmax()
+        head = columns[0 if self._is_directed else worst]
         is_as_usual = bool(worse.mean() < EVERYDAY and (worse >= FAR_BELOW).sum() < 2)
         oldest = min(alerts, key=lambda alert: (alert.raised, alert.sensor))
         return Queue(
@@ -131,7 +135,10 @@ class _Figures:
             probability=max(alert.probability for alert in core) if state == "expected" else 1.0,
             value=_mean(values),
             usual=_mean(usual),
-            severity=float(worse.clip(min=0).sum()),
+            worst=snapshot.sensors.index[columns[worst]],
+            worst_value=float(values[worst]),
+            worst_usual=float(usual[worst]),
+            severity=float((worse - EVERYDAY).clip(min=0).sum()),
             trend=self._trend(columns, side) if state == "active" and kind != "zeros" else None,
             everyday=kind == "congestion" and is_as_usual,
         )
@@ -143,6 +150,10 @@ class _Figures:
         if len(shares) < 2 or np.isnan(change):
             return None
         return "worsening" if change > TREND else "easing" if change < -TREND else "steady"
+
+
+def _rank(queue: Queue) -> tuple[int, bool, float, int]:
+    return STATES.index(queue.state), queue.everyday, -queue.severity, -queue.in_state
 
 
 def _since(alerts: list[Alert], state: State) -> int:

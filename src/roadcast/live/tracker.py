@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from roadcast.errors import RoadcastError
-from roadcast.evaluation.congestion import CONGESTED_SHARE, congestion_speed
+from roadcast.evaluation.congestion import congestion_speed, congestion_speed_in
 from roadcast.forecasting.block import ForecastBlock
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.memory import CELLS_AT_ONCE
@@ -151,9 +151,10 @@ class Tracker:
             self.familiar, self._learnt_day = self._stored(lately), day
             self.congestion_speed = _congestion_speed(forecaster)
             if self.network.measure.quantity == "speed":  # the last days are in no mean day yet
-                speeds = self.familiar.to_frame()
-                free_flow = speeds.where(speeds > 0).quantile(0.85).astype(np.float32)
-                self.congestion_speed = self.congestion_speed.fillna(CONGESTED_SHARE * free_flow)
+                readings = self.familiar.readings
+                real = replace(self.familiar, readings=np.where(readings > 0, readings, np.nan))
+                lately_read = pd.Series(congestion_speed_in(real), real.sensors.index)
+                self.congestion_speed = self.congestion_speed.fillna(lately_read)
 
     def _check_knows_the_feed(self) -> None:
         posted, own = self._store.sensors, self.network.sensors.index

@@ -13,9 +13,8 @@ from roadcast.live.service import Service
 from roadcast.live.snapshot import Snapshot
 from roadcast.report import figures, style
 
-HORIZONS_SHOWN = 4  # of readings before the forecast
-MOST_DAYS_SHOWN = 2
-CORRIDOR_DAYS_AHEAD = 1
+MOST_DAYS_SHOWN = 2  # of readings before the forecast
+CORRIDOR_STEPS = 72  # at most, to either side of now
 
 
 def sensor_figure(service: Service, snapshot: Snapshot, column: int) -> style.Figure:
@@ -40,7 +39,7 @@ def sensor_figure(service: Service, snapshot: Snapshot, column: int) -> style.Fi
             "hovertemplate": "rejected %{text}<extra></extra>",
         }
         figure["data"].append(marks)
-    figure["layout"]["shapes"] = [_line_at(times[-1])]
+    _mark_the_present(figure, times[-1])
     return figure
 
 
@@ -49,7 +48,7 @@ def corridor(service: Service, snapshot: Snapshot, column: int) -> dict[str, Any
     road, slots, block = snapshot.roads.corridor(column), _past_slots(snapshot), snapshot.block
     if len(road) < 2:
         return None
-    ahead = CORRIDOR_DAYS_AHEAD * service.clock.slots_per_day
+    slots, ahead = slots[-CORRIDOR_STEPS:], CORRIDOR_STEPS
     trusted, usual = service.hindsight.of(slots, snapshot.sensors.index[road])
     values = np.vstack([trusted, block.forecast[0, :ahead][:, road]])
     usual = np.vstack([usual, block.usual[0, :ahead][:, road]])
@@ -67,7 +66,7 @@ def corridor(service: Service, snapshot: Snapshot, column: int) -> dict[str, Any
     title = "direction of travel →" if snapshot.roads.is_directed else "sensor"
     sensors = style.axis(title, type="category", showgrid=False)
     figure = style.figure([trace], figures.time_axis(), sensors, hovermode="closest")
-    figure["layout"]["shapes"] = [_line_at(times[len(slots) - 1])]
+    _mark_the_present(figure, times[len(slots) - 1])
     return {
         "figure": figure,
         "sensors": ids,
@@ -79,11 +78,12 @@ def corridor(service: Service, snapshot: Snapshot, column: int) -> dict[str, Any
 
 def _past_slots(snapshot: Snapshot) -> range:
     day = snapshot.block.clock.slots_per_day
-    length = min(HORIZONS_SHOWN * snapshot.horizon, max(MOST_DAYS_SHOWN * day, 14))
+    length = min(figures.HORIZONS_SHOWN * snapshot.horizon, max(MOST_DAYS_SHOWN * day, 14))
     return range(snapshot.slot - length, snapshot.slot + 1)
 
 
-def _line_at(time: pd.Timestamp) -> dict[str, Any]:
+def _mark_the_present(figure: style.Figure, time: pd.Timestamp) -> None:
     (x,) = style.plotted([time])
-    line = {"color": style.GREY, "width": 1}
-    return {"type": "line", "line": line, "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1}
+    line = {"type": "line", "line": {"color": style.GREY, "width": 1}}
+    figure["layout"]["shapes"] = [line | {"x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1}]
+    figure["layout"]["xaxis"] |= {"tickangle": 0, "nticks": 5}  # for a narrow card

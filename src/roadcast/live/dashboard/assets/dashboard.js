@@ -1,5 +1,4 @@
 // Asks the server what has changed, and hands each answer to the part of the page that shows it.
-/* global draw */
 
 import { $, element, handsOff, linkTo, say } from "./dom.js";
 import { showAccuracy, showCalm, showHealth, showQueues } from "./lists.js";
@@ -38,7 +37,8 @@ async function get(path) {
   // `origin` leaves out any password that was typed into the address, which fetch would refuse.
   const url = new URL(path, location.origin + location.pathname);
   const answer = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MILLISECONDS) });
-  if (!answer.ok) throw Object.assign(new Error(`${path}: ${answer.status}`), { status: answer.status });
+  if (!answer.ok)
+    throw Object.assign(new Error(`${path}: ${answer.status}`), { status: answer.status });
   return answer.json();
 }
 
@@ -68,13 +68,16 @@ function showFailure(error) {
   shown.version = null;
   shown.failure = error;
   const outOfDate = "What is shown is out of date.";
-  if (error.status === 401) showFeed("Signed out", `The token has changed: reload to sign in. ${outOfDate}`);
-  else if (error.status) showFeed("Error", `The server reports an error (${error.status}). ${outOfDate}`);
+  if (error.status === 401)
+    showFeed("Signed out", `The token has changed: reload to sign in. ${outOfDate}`);
+  else if (error.status)
+    showFeed("Error", `The server reports an error (${error.status}). ${outOfDate}`);
   else showFeed("Offline", `The server does not answer. ${outOfDate}`);
 }
 
 function showStatus() {
-  const { status, data_time, last_reading, data_age_seconds, model, clock, quantity, unit } = shown.status;
+  const { status, data_time, last_reading, data_age_seconds, model, clock, quantity, unit } =
+    shown.status;
   $("#clock").textContent = `${timeOfDay(data_time)} · ${day(data_time, { year: "numeric" })}`;
   $("#about").textContent = `${model}, ${unit ?? "readings"} every ${duration(clock.step)}`;
   $("#quantity").textContent = quantity?.replace("-", " ") ?? "reading";
@@ -88,8 +91,13 @@ function showStatus() {
   say($("#problems"), problems.filter(Boolean).join(" "));
   const age = duration(data_age_seconds);
   if (status === "ok") showFeed(`Live · ${age} ago`, "");
-  else if (status === "waiting") showFeed("Waiting", "No readings have been posted yet. These forecasts rest on older data.");
-  else showFeed("Stale", `No readings for ${age}, since ${when(last_reading ?? data_time, data_time)}. These forecasts are out of date.`);
+  else if (status === "waiting")
+    showFeed("Waiting", "No readings have been posted yet. These forecasts rest on older data.");
+  else
+    showFeed(
+      "Stale",
+      `No readings for ${age}, since ${when(last_reading ?? data_time, data_time)}. These forecasts are out of date.`,
+    );
 }
 
 function showStepLabel() {
@@ -105,8 +113,12 @@ function describe(position) {
   const [id, { unit }] = [shown.network.ids[position], shown.status];
   const { reading, usual, departure, watched } = shown.step;
   const lines = [`${id} ${shown.names.get(id)}`.trim()];
-  if (reading[position] === null) lines.push(`No trusted reading; usually ${amount(usual[position], unit)}`);
-  else lines.push(`${amount(reading[position], unit)}, usually ${amount(usual[position])} (${signed(departure[position])})`);
+  if (reading[position] === null)
+    lines.push(`No trusted reading; usually ${amount(usual[position], unit)}`);
+  else
+    lines.push(
+      `${amount(reading[position], unit)}, usually ${amount(usual[position])} (${signed(departure[position])})`,
+    );
   if (stepAhead() && !watched[position]) lines.push("Forecast with no recent reading");
   return lines.join("\n");
 }
@@ -119,8 +131,13 @@ const map = new SensorMap($("#map"), $("#tooltip"), {
 function paintMap() {
   const scale = shown.network.scales[view()];
   const isForecast = stepAhead() > 0;
-  map.paint(shown.step[view()], scale, shown.step.watched.map((watched) => isForecast && !watched));
-  const label = (value) => (view() === "departure" ? signed(value) : amount(value, shown.status.unit));
+  map.paint(
+    shown.step[view()],
+    scale,
+    shown.step.watched.map((watched) => isForecast && !watched),
+  );
+  const label = (value) =>
+    view() === "departure" ? signed(value) : amount(value, shown.status.unit);
   $("#lowest").textContent = label(scale.low);
   $("#highest").textContent = label(scale.high);
   $("#ramp").style.background = `linear-gradient(to right, ${scale.colours})`;
@@ -142,7 +159,9 @@ function showTrip() {
   let words = "";
   if (trip) {
     const leaving = trip.trips[stepAhead()];
-    const taking = leaving && `${amount(leaving.minutes, "min")}, leaving at ${when(leaving.departure, shown.status.data_time)}`;
+    const taking =
+      leaving &&
+      `${amount(leaving.minutes, "min")}, leaving at ${when(leaving.departure, shown.status.data_time)}`;
     words = `${distance(trip.km, shown.status.unit)}: ${trip.withheld ?? taking ?? "the trip outlasts the forecast"}`;
   }
   $("#trip").textContent = words;
@@ -153,7 +172,8 @@ async function showCorridor() {
   $("#road").hidden = !corridor;
   if (!corridor) return;
   const { colours, low, high } = shown.network.scales[view()];
-  const value = view() === "departure" ? "%{z:+.0f}% against usual" : `%{z:.3~r} ${shown.status.unit ?? ""}`;
+  const value =
+    view() === "departure" ? "%{z:+.0f}% against usual" : `%{z:.3~r} ${shown.status.unit ?? ""}`;
   const cells = {
     ...corridor.figure.data[0],
     z: corridor[view()],
@@ -164,15 +184,24 @@ async function showCorridor() {
     hovertemplate: `<b>%{y}</b><br>%{x}<br>${value}<extra></extra>`,
   };
   showTrip();
-  await draw($("#corridor"), { data: [cells], layout: { ...corridor.figure.layout, uirevision: shown.sensor } }, choose);
+  await draw(
+    $("#corridor"),
+    { data: [cells], layout: { ...corridor.figure.layout, uirevision: shown.sensor } },
+    choose,
+  );
 }
 
 const updateSensor = oneAtATime(async () => {
   const { sensor } = shown;
-  const { figure, basis, health, corridor } = await get(`dashboard/sensor?id=${encodeURIComponent(sensor)}`);
+  const { figure, basis, health, corridor } = await get(
+    `dashboard/sensor?id=${encodeURIComponent(sensor)}`,
+  );
   await handsOff();
   if (shown.sensor !== sensor) return; // another was chosen meanwhile
-  $("#sensor").replaceChildren(element("span", "", sensor), element("small", "", shown.names.get(sensor)));
+  $("#sensor").replaceChildren(
+    element("span", "", sensor),
+    element("small", "", shown.names.get(sensor)),
+  );
   say($("#basis"), BASES[basis] + (health === "ok" ? "" : ` (detector ${health})`));
   shown.corridor = corridor;
   await showCorridor();
@@ -200,7 +229,10 @@ async function refresh() {
   shown.status = status;
   if (version === shown.version) return showStatus();
   const overview = await get("dashboard/overview");
-  if (shown.network?.digest !== status.model_digest || shown.network.ids.length !== overview.sensors) {
+  if (
+    shown.network?.digest !== status.model_digest ||
+    shown.network.ids.length !== overview.sensors
+  ) {
     const network = await get("dashboard/network");
     shown.network = { ...network, digest: status.model_digest };
     shown.names = new Map(network.ids.map((id, at) => [id, network.names[at]]));
@@ -231,6 +263,11 @@ async function poll() {
 }
 
 $("#step").oninput = () => shown.overview && updateMap();
+$("#time").onclick = ({ target }) => {
+  if (!target.dataset.by) return;
+  $("#step").stepUp(Number(target.dataset.by));
+  $("#step").oninput();
+};
 $("#view").onchange = () => {
   if (!shown.step) return;
   paintMap();

@@ -33,7 +33,8 @@ export function fillWithLinks(list, rows) {
     items.length === list.children.length && items.every((item, at) => item === list.children[at]);
   if (isUnchanged) return;
   list.replaceChildren(...items);
-  if (focused) (focused.isConnected ? focused : list.querySelector("a"))?.focus({ preventScroll: true });
+  if (focused)
+    (focused.isConnected ? focused : list.querySelector("a"))?.focus({ preventScroll: true });
 }
 
 const LONGEST_PRESS_MILLISECONDS = 10000;

@@ -3,6 +3,7 @@
 import { $, element, fillWithLinks } from "./dom.js";
 import { amount, counted, distance, percent, when } from "./words.js";
 
+const STANDS_OUT = 0.25; // of the usual
 const KINDS = { low: "Below usual", high: "Above usual", zeros: "Zeros: closed or faulty" };
 
 /** A sensor's id in bold, and its name if it has one. */
@@ -15,19 +16,37 @@ function queueRow(queue, { names, unit, now }) {
   const { kind, state, head, in_state, km, since, value, usual, trend, probability } = queue;
   const hasFigures = value !== null && kind !== "zeros" && state !== "ended";
   const size = [counted(in_state, "sensor"), km ? distance(km, unit) : null].filter(Boolean);
-  const preposition = { active: "since", expected: "from", clearing: "began", ended: "ended" }[state];
+  const preposition = { active: "since", expected: "from", clearing: "began", ended: "ended" }[
+    state
+  ];
   const line = [
     kind !== "congestion" && KINDS[kind],
     hasFigures && `${amount(value, unit)}, usually ${amount(usual)}`,
     size.join(", "),
     `${preposition}\u00a0${when(since, now)}`,
   ];
-  const tag = { active: trend ?? "now", expected: `${percent(probability)} likely` }[state] ?? state;
+  const tag =
+    { active: trend ?? "now", expected: `${percent(probability)} likely` }[state] ?? state;
   const content = [
     title(head, names),
     element("span", `tag ${state}`, tag),
     element("span", "line", line.filter(Boolean).join(" · ")),
   ];
+  // A crash inside the daily queue would be lost in the mean.
+  const { worst, worst_value, worst_usual } = queue;
+  if (
+    hasFigures &&
+    worst_value !== null &&
+    Math.abs(worst_value / worst_usual - value / usual) > STANDS_OUT
+  ) {
+    content.push(
+      element(
+        "span",
+        "line",
+        `worst at ${worst}: ${amount(worst_value, unit)}, usually ${amount(worst_usual)}`,
+      ),
+    );
+  }
   return { key: queue.id, sensor: head, content };
 }
 
@@ -41,26 +60,34 @@ function groupOf({ state, everyday }) {
 export function showCalm({ sensors, reporting }, isLive) {
   let words = "Nothing unusual.";
   if (!isLive || !reporting) words = "Not known: there are no current readings.";
-  else if (reporting < 0.8 * sensors) words = `Nothing unusual at the ${reporting} of ${sensors} sensors that report.`;
+  else if (reporting < 0.8 * sensors)
+    words = `Nothing unusual at the ${reporting} of ${sensors} sensors that report.`;
   $("#unusual").dataset.empty = words;
 }
 
 export function showQueues({ queues, unlisted }, context) {
-  const rows = (group) => queues.filter((each) => groupOf(each) === group).map((each) => queueRow(each, context));
+  const rows = (group) =>
+    queues.filter((each) => groupOf(each) === group).map((each) => queueRow(each, context));
   fillWithLinks($("#unusual"), rows("unusual"));
   for (const group of ["expected", "everyday", "over"]) {
     const list = $(`#${group} ul`);
     fillWithLinks(list, rows(group));
     $(`#${group}`).hidden = !list.children.length;
   }
-  $("#everyday summary").textContent = `${counted($("#everyday ul").children.length, "queue")} of the everyday kind`;
+  $("#everyday summary").textContent =
+    `${counted($("#everyday ul").children.length, "queue")} of the everyday kind`;
   $("#over summary").textContent = `${$("#over ul").children.length} clearing or ended`;
-  $("#alerts .note").textContent = unlisted ? `${unlisted} lesser ones are at /queues` : "worst against usual first";
+  $("#alerts .note").textContent = unlisted
+    ? `${unlisted} lesser ones are at /queues`
+    : "worst against usual first";
 }
 
 export function showHealth({ health, faulty, reporting, sensors }, { names }) {
   const faults = Object.entries(health).filter(([name, count]) => count && name !== "ok");
-  const counts = [`${reporting} of ${sensors} reporting`, ...faults.map(([name, count]) => `${count} ${name}`)];
+  const counts = [
+    `${reporting} of ${sensors} reporting`,
+    ...faults.map(([name, count]) => `${count} ${name}`),
+  ];
   $("#health .note").textContent = counts.join(" · ");
   const rows = faulty.map(({ sensor, health: fault }) => ({
     key: sensor,
@@ -72,7 +99,11 @@ export function showHealth({ health, faulty, reporting, sensors }, { names }) {
 
 export function showAccuracy({ mae, cells, coverage, level, baselines }, { unit }) {
   const errors = cells
-    ? { forecast: mae, "last reading": baselines.persistence.mae, "usual pattern": baselines.climatology.mae }
+    ? {
+        forecast: mae,
+        "last reading": baselines.persistence.mae,
+        "usual pattern": baselines.climatology.mae,
+      }
     : {};
   const items = Object.entries(errors).map(([name, error]) => {
     const bar = element("span", "bar");

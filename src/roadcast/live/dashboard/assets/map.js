@@ -1,6 +1,7 @@
 // The map: a canvas, so that 10,000 sensors draw in a moment. The server keeps them apart.
 
 const MARGIN = 16;
+const LEAST_RADIUS = 1.6; // below which a colour cannot be seen; the worst are on top
 const LARGEST_RADIUS = 11;
 const REACH = 14; // pixels from a pointer to the sensor that it means
 const LEAST_DRAG = 4;
@@ -8,7 +9,10 @@ const GREY = "#8c98a4";
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 const channels = (hex) => [1, 3, 5].map((at) => Number.parseInt(hex.slice(at, at + 2), 16));
-const range = (values) => [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
+const range = (values) => [
+  values.reduce((a, b) => Math.min(a, b)),
+  values.reduce((a, b) => Math.max(a, b)),
+];
 
 function colourOn({ colours, low, high }, value) {
   const place = Math.min(Math.max((value - low) / (high - low), 0), 1) * (colours.length - 1);
@@ -92,7 +96,10 @@ export class SensorMap {
     this.#zoom = Math.min(Math.max(this.#zoom * factor, 1), 64);
     const shift = 1 / before - 1 / this.#scale;
     const { clientWidth, clientHeight } = this.canvas;
-    const moved = [this.#centre[0] + (x - clientWidth / 2) * shift, this.#centre[1] - (y - clientHeight / 2) * shift];
+    const moved = [
+      this.#centre[0] + (x - clientWidth / 2) * shift,
+      this.#centre[1] - (y - clientHeight / 2) * shift,
+    ];
     this.#centre = this.#zoom === 1 ? this.#network.middle : moved;
     this.canvas.classList.toggle("zoomed", this.#zoom > 1);
     this.#draw();
@@ -101,7 +108,10 @@ export class SensorMap {
   pixel(sensor, scale = this.#scale) {
     const [width, height] = this.#size;
     const { x, y } = this.#network;
-    return [width / 2 + (x[sensor] - this.#centre[0]) * scale, height / 2 - (y[sensor] - this.#centre[1]) * scale];
+    return [
+      width / 2 + (x[sensor] - this.#centre[0]) * scale,
+      height / 2 - (y[sensor] - this.#centre[1]) * scale,
+    ];
   }
 
   get #size() {
@@ -125,7 +135,10 @@ export class SensorMap {
     const pen = canvas.getContext("2d");
     pen.scale(devicePixelRatio, devicePixelRatio);
     const pixels = this.#pixels;
-    const radius = Math.min(Math.max((this.#network.spacing * this.#scale) / 2, 0.8), LARGEST_RADIUS);
+    const radius = Math.min(
+      Math.max((this.#network.spacing * this.#scale) / 2, LEAST_RADIUS),
+      LARGEST_RADIUS,
+    );
     const circle = (sensor, size) => {
       pen.beginPath();
       pen.arc(...pixels[sensor], size, 0, 2 * Math.PI);
@@ -164,7 +177,9 @@ export class SensorMap {
 
   #under({ offsetX, offsetY }) {
     if (!this.#network) return -1;
-    return this.#nearest([offsetX, offsetY], (dx, dy) => (Math.hypot(dx, dy) < REACH ? Math.hypot(dx, dy) : Infinity));
+    return this.#nearest([offsetX, offsetY], (dx, dy) =>
+      Math.hypot(dx, dy) < REACH ? Math.hypot(dx, dy) : Infinity,
+    );
   }
 
   #hover(event) {
@@ -177,14 +192,20 @@ export class SensorMap {
     tooltip.style.left = "0";
     const left = Math.min(event.offsetX + REACH, canvas.clientWidth - tooltip.offsetWidth);
     const above = event.offsetY - tooltip.offsetHeight - REACH;
-    Object.assign(tooltip.style, { left: `${left}px`, top: `${above < 0 ? event.offsetY + REACH : above}px` });
+    Object.assign(tooltip.style, {
+      left: `${left}px`,
+      top: `${above < 0 ? event.offsetY + REACH : above}px`,
+    });
   }
 
   #drag({ offsetX, offsetY }) {
     const { x, y, centre } = this.#press;
     this.#press.dragged ||= Math.hypot(offsetX - x, offsetY - y) > LEAST_DRAG;
     if (!this.#press.dragged || this.#zoom === 1) return;
-    this.#centre = [centre[0] - (offsetX - x) / this.#scale, centre[1] + (offsetY - y) / this.#scale];
+    this.#centre = [
+      centre[0] - (offsetX - x) / this.#scale,
+      centre[1] + (offsetY - y) / this.#scale,
+    ];
     this.#draw();
   }
 

@@ -5,7 +5,11 @@ import { title } from "./lists.js";
 
 const MOST_MATCHES = 8;
 
-const plain = (text) => text.normalize("NFD").replace(/\p{Mn}/gu, "").toLowerCase();
+const plain = (text) =>
+  text
+    .normalize("NFD")
+    .replace(/\p{Mn}/gu, "")
+    .toLowerCase();
 
 function matching(query, names) {
   const words = plain(query).split(/\s+/);
@@ -28,7 +32,10 @@ export function setUpSearch(names) {
   input.oninput = () => {
     const query = input.value.trim();
     const found = query ? matching(query, names()) : [];
-    fillWithLinks(list, found.map((sensor) => ({ key: sensor, sensor, content: [title(sensor, names())] })));
+    fillWithLinks(
+      list,
+      found.map((sensor) => ({ key: sensor, sensor, content: [title(sensor, names())] })),
+    );
     list.hidden = !query;
   };
   box.onkeydown = (event) => {
