@@ -55,10 +55,11 @@ def test_the_test_period_cannot_reach_the_weights():
 
 
 def test_folds_refit_the_baselines_and_seeds_give_a_spread():
-    board = roadcast.benchmark(NETWORK, "anchornet", seeds=2, folds=True, effort="quick")
+    model = "anchornet:from-scratch"  # a fit that kept the pretrained weights would have no spread
+    board = roadcast.benchmark(NETWORK, model, seeds=2, folds=True, effort="quick")
     frame = board.to_frame().set_index(["model", "fold"])
     assert len(board.to_list()) == 8
-    assert (frame.loc["anchornet", "mae_std"] > 0).all()
+    assert (frame.loc[model, "mae_std"] > 0).all()
     leading = replace(NETWORK, readings=NETWORK.readings[: round(0.6 * len(NETWORK))])
     alone = roadcast.benchmark(leading, "climatology").to_list()[0]["mae"]
     assert frame.loc[("climatology", 60), "mae"] == alone
