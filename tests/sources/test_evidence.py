@@ -40,6 +40,11 @@ def test_a_remark_or_a_second_reading_is_not_an_id():
     assert read(rows, value="määrä").ids == ["A", "B", "C"]
 
 
+def test_sparse_rows_are_offered_their_ids(refusal):
+    rows = counts(*range(500, 510)).reset_index().melt("time", var_name="piste", value_name="arvo")
+    assert "give --sensor-column 'piste'" in refusal(rows.sample(frac=0.25, random_state=0))
+
+
 def test_a_device_beats_its_street_across_files(file, tmp_path):
     for device in (7, 8):
         rows = counts("volume", seed=device).assign(Street="Elm", City="Ulm", Gerät=f"G{device}")

@@ -79,6 +79,12 @@ def test_day_or_month_first_is_never_guessed(refusal):
     assert "year-first" in refusal(series(["24/03/13", "24/03/14", "24/03/15"]))
 
 
+def test_dates_of_six_digits(refusal):
+    table = pd.DataFrame({"Datum": [240313, 240314, 240315], "A": 1})
+    assert "--date-order year-first" in refusal(table)
+    assert read(table, date_order="year-first").times[0] == pd.Timestamp("2024-03-13")
+
+
 def test_one_file_settles_the_date_order_of_another():
     tables = [series(at(day, "08:00", "09:00")) for day in ("12/02/2024", "13/02/2024")]
     assert read(tables).times[0] == pd.Timestamp("2024-02-12 08:00")

@@ -32,7 +32,8 @@ class Labels:
             column = column.dictionary_encode()
         encoded = column.combine_chunks()
         texts = as_text(encoded.dictionary)
-        codes = encoded.indices.cast(pa.int32()).fill_null(len(texts)).to_numpy()
+        indices = encoded.indices.cast(pa.int32())
+        codes = (indices.fill_null(len(texts)) if indices.null_count else indices).to_numpy()
         return cls(codes, [*texts, ""]).map(str.strip).take(slice(None))
 
     def __len__(self) -> int:

@@ -41,7 +41,7 @@ def numbers_in(
             numbers[position] = column.to_numpy()
         else:
             written.append(position)
-    if written:
+    if written and cells.num_rows:
         chunks = [chunk for n in written for chunk in cells.column(n).cast(pa.string()).chunks]
 
         def cell(position: int) -> str:
@@ -53,10 +53,11 @@ def numbers_in(
         except BadRowsError as error:
             rows = np.asarray(error.rows.reshape(len(written), -1).any(axis=0))
             raise BadRowsError(error.args[0], rows) from None
+        blocks = [chunk.to_numpy(zero_copy_only=False) for chunk in parsed.chunks]
         if len(written) == len(numbers):  # as in all text, which is spared a copy
-            numbers = np.require(parsed.to_numpy(), requirements="W").reshape(numbers.shape)
+            np.concatenate(blocks, out=numbers.reshape(-1))
         else:
-            numbers[written] = parsed.to_numpy().reshape(len(written), -1)
+            numbers[written] = np.concatenate(blocks).reshape(len(written), -1)
     return numbers.T
 
 

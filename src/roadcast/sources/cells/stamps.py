@@ -108,6 +108,8 @@ def spelled_out(text: str) -> str:
         year, month, day, hour, minute, second, zone = parts.groups("")
         if "01" <= month <= "12" and "01" <= day <= "31" and hour <= "24":
             return f"{year}-{month}-{day} {hour or 0}:{minute or '00'}:{second or '00'}{zone}"
+    if re.fullmatch(r"\d{6}", text):  # in an order that the other dates must settle
+        return f"{text[:2]}/{text[2:4]}/{text[4:]}"
     if not re.fullmatch(r"\d{5,19}([.,]\d+)?", text):
         return text
     number = float(text.replace(",", "."))

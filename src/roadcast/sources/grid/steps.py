@@ -95,11 +95,16 @@ def _longer_readings(network: Network, usual: int, are_counts: bool) -> NDArray[
         rows = np.flatnonzero(present[:, column])
         gaps, values = np.diff(rows), network.readings[rows, column]
         lengths, counts = np.unique(gaps[gaps > 1], return_counts=True)
+        if np.count_nonzero((gaps[1:] == gaps[:-1]) & (gaps[1:] > 1)) < FEWEST_TELLING_TIMES:
+            continue
         # A few equal gaps tell only where the sensor has next to no others.
         enough = np.clip(0.8 * counts.sum(), 4, FEWEST_TELLING_READINGS)
         for span in lengths[(counts >= enough) & (clock.slots_per_day % lengths == 0)]:
             stretch = np.cumsum(gaps % span != 0)
-            is_long = (np.bincount(stretch, gaps == span) >= enough)[stretch] & (gaps % span == 0)
+            is_telling = np.bincount(stretch[gaps == span], minlength=stretch[-1] + 1) >= enough
+            if not is_telling.any():
+                continue
+            is_long = is_telling[stretch] & (gaps % span == 0)
             is_shared = np.diff(rows - slot_of_day[rows] % span) == 0
             covers = _either_end(is_long) & ~_either_end(is_shared)
             finer = values[_either_end(gaps == 1)]

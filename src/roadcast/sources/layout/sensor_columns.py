@@ -7,6 +7,7 @@ give the first guess, and break ties.
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ from roadcast.sources.layout.time_columns import TimeColumns
 from roadcast.sources.wording import listing, option
 
 MOST_CANDIDATES = 24
+MOST_PAIRED = 8
 UNNAMED = 9  # the rank of a name that says nothing of ids
 ENOUGH_GAIN = 12  # more steady rows than an hour that happened twice can explain
 _TIME_BITS = 40  # of a key, below those that hold the sensor
@@ -128,10 +130,13 @@ def telling_apart(
         return gains and is_needed and series.is_steady
 
     best, chosen = first, named
+    spare = [c for c in candidates if c not in named]
     while True:
         # Add a column, drop one that proves to be a remark, or do both.
         fewer = [[c for c in chosen if c != old] for old in chosen if old not in named]
-        more = [[*base, c] for c in candidates if c not in chosen for base in [chosen, *fewer]]
+        more = [[*base, c] for c in spare if c not in chosen for base in [chosen, *fewer]]
+        if chosen == named:  # a remark may do better than a site or its lane does alone
+            more += [[*named, *pair] for pair in combinations(spare[:MOST_PAIRED], 2)]
         trials = [(Series.under(rows, t), t) for t in more + fewer if set(numeric) - set(t)]
         if not (better := [(series, t) for series, t in trials if improves(series, best)]):
             break
@@ -177,16 +182,15 @@ def refuse_lookalikes(rows: Rows, columns: list[str], time: TimeColumns) -> None
 
 def overlooked(rows: Rows, chosen: list[str], rest: list[str], values: list[str]) -> str | None:
     """Where readings conflict, advice that names the columns which would tell them apart."""
-    spare = [c for c in likeliest_first(rows, rest) if c not in values]
+    spare = [c for c in likeliest_first(rows, rest) if [c] != values]
     added = [c for c in telling_apart(rows, chosen, spare, values) if c not in chosen]
     if not added:  # nothing makes steady series, so try the columns whose texts recur
-        times = len(rows.times.texts)
-        sizes = {
-            c: len(rows.labels(c).texts)
-            for c in spare
-            if times == 1 or not rows.table.is_numeric(c)
-        }
-        added = [c for c in sizes if sizes[c] <= len(rows.sampled) / min(times, 4)]
+        times, labels = len(rows.times.texts), [c for c in spare if not rows.table.is_numeric(c)]
+        labels += [
+            c for c in spare if Series.under(rows, [*chosen, c]).readings == len(rows.sampled)
+        ]
+        sizes = {c: len(rows.labels(c).texts) for c in (spare if times == 1 else labels)}
+        added = [c for c in sizes if sizes[c] <= len(rows.sampled) / min(times, 5)]
         alone, differing, most = (
             Series.under(rows, chosen + more).readings for more in ([], values, added)
         )
