@@ -75,6 +75,16 @@ def test_the_clock_follows_the_few_once_the_rest_have_gone(fed, freeway, start):
     assert clocks == [-1, -1, 2, 3, 4]
 
 
+def test_one_sensor_alone_takes_hours_to_move_the_clock(fed, freeway, start):
+    now, clocks = start + DAY, []
+    for slot in range(now, now + 12):
+        fed.post(dated(freeway, start, slot + 4, slice(1)))
+        clocks.append(fed.store.now - now)
+    assert clocks == [-1] * 11 + [15]
+    fed.post(rows_of(freeway, now))
+    assert fed.store.now == now
+
+
 def test_a_backfill_after_an_outage_gives_the_whole_feed_s_forecast(fed, fitted, freeway, start):
     gap, end = range(start + DAY, start + 2 * DAY), start + 2 * DAY + 8
     for slot in range(gap.stop, end):

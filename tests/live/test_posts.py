@@ -69,6 +69,7 @@ def test_a_bad_cell_is_refused_by_its_row(bad):
         ([GOOD, 5], "Row 2 is not an object"),
         ([{"sensor": "a", "value": 1}], "Row 1 has no time"),
         ("", "header"),
+        pytest.param("sensor,time,value\n" + "a,b,1\n" * 10_001 + "a,b,x", "Row 10002 ", id="far"),
         ("sensor,time,value\na,2024-01-08\n", "Row 1 has 2 fields"),
         ("sensor,time,value\na,2024-01-08,fast\n", "Row 1 has the value 'fast'"),
     ],

@@ -4,6 +4,7 @@ import csv
 import io
 import sys
 from collections.abc import Iterator
+from itertools import islice
 from typing import Annotated, Any
 
 from pydantic import Field, StrictFloat, StrictInt, StringConstraints, TypeAdapter, ValidationError
@@ -12,6 +13,8 @@ from typing_extensions import TypedDict  # pydantic cannot read the one in Pytho
 from roadcast.errors import RoadcastError
 from roadcast.sources.cells.numerals import is_blank
 from roadcast.writing import unguard_formula
+
+ROWS_CHECKED_AT_ONCE = 10_000  # of a CSV, so that they are never all held twice
 
 Short = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 Number = Annotated[StrictFloat, Field(allow_inf_nan=False, gt=-1e30, lt=1e30)]
@@ -31,21 +34,27 @@ _WANTED = {"sensor": "an id of 1 to 200 characters", "time": "a time", "value": 
 
 def parse_rows(body: bytes, is_csv: bool) -> list[Reading]:
     """The body's rows, or an error that names the first bad one."""
+    rows: list[Reading] = []
     try:
-        if is_csv:
-            return READINGS.validate_python(list(_csv_rows(body)))
-        return READINGS.validate_json(body)
+        if not is_csv:
+            return READINGS.validate_json(body)
+        unchecked = _csv_rows(body)
+        while some := list(islice(unchecked, ROWS_CHECKED_AT_ONCE)):
+            rows += READINGS.validate_python(some)
+        return rows
     except ValidationError as invalid:
         error = invalid.errors()[0]
     form = 'send {"sensor", "time", "value"}'
     match error["loc"]:
         case (int(row), str(field), *_) if error["type"] == "missing":
-            raise RoadcastError(f"Row {row + 1} has no {field}; {form}.")
+            raise RoadcastError(f"Row {len(rows) + row + 1} has no {field}; {form}.")
         case (int(row), str(field), *_):
             given = repr(error["input"])[:60]
-            raise RoadcastError(f"Row {row + 1} has the {field} {given}; give {_WANTED[field]}.")
+            raise RoadcastError(
+                f"Row {len(rows) + row + 1} has the {field} {given}; give {_WANTED[field]}."
+            )
         case (int(row),):
-            raise RoadcastError(f"Row {row + 1} is not an object; {form}.")
+            raise RoadcastError(f"Row {len(rows) + row + 1} is not an object; {form}.")
     raise RoadcastError(f"The body is not a JSON list ({error['msg']}); {form} for each reading.")
 
 

@@ -17,7 +17,8 @@ from roadcast.live.pace import Pace, hour_of
 from roadcast.network import Clock
 
 PATIENCE = 3  # successive posts, after which the clock follows a feed that it doubted
-PATIENCE_WITH_THE_FUTURE = 3  # hours of posts: it may be the wall clock that is wrong
+LONG_PATIENCE_HOURS = 3  # the same, for times in the future or from only the odd sensor
+ODD_SENSORS = 0.1  # of those reporting
 REPORTING_HOURS = 3  # over which the sensors that are reporting are counted
 LONE_LEAP_DAYS = 7  # how far one slot can move the clock without a second to back it
 
@@ -93,19 +94,20 @@ class FeedClock:
         """After a post that brought new readings."""
         slots = news.main_slots()
         possible = [slot for slot in slots if not self._is_in_the_future(slot, news)]
-        if not possible:
-            patience = PATIENCE_WITH_THE_FUTURE * hour_of(news.clock)
-            return self._followed(slots, news, patience)
+        long_patience = LONG_PATIENCE_HOURS * hour_of(news.clock)
+        if not possible:  # in the end, it may be the wall clock that is wrong
+            return self._followed(slots, news, long_patience)
         while possible and self._is_lone_leap(possible[-1], news, len(possible) == 1):
             possible.pop()
-        if not possible:
-            return self._followed(slots, news, PATIENCE)
         reporting = self._reporting(news)
         bulk = [slot for slot in possible if news.is_bulk(slot, reporting)]
         if bulk and news.end_of_run(bulk[-1], reporting) > self.now:
             return self._moved(bulk[-1], news)
-        if possible[-1] > self.now:
-            return self._followed(possible, news, PATIENCE)
+        if not possible or possible[-1] > self.now:
+            ahead = possible or slots
+            # A history says how many sensors there are, but not how many the feed will carry.
+            is_odd = news.counts[ahead[-1]] <= ODD_SENSORS * reporting and not self.from_history
+            return self._followed(ahead, news, long_patience if is_odd else PATIENCE)
         if posts := self._patience_to_go_back(possible[-1], news):
             return self._followed(possible, news, posts)
         return self

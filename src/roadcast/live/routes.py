@@ -1,7 +1,7 @@
 """The HTTP interface that scripts call."""
 
-import threading
-from contextlib import nullcontext
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -33,7 +33,7 @@ from roadcast.network.spans import steps_in
 MOST_ROWS = 1_000_000  # in one answer
 
 # Rows take many times the memory of their text, so large bodies are read one at a time.
-_reading_a_large_body = threading.Lock()
+_large_bodies = ThreadPoolExecutor(1, "large-bodies")
 
 
 async def _service(request: Request) -> Service:
@@ -68,12 +68,14 @@ async def post_readings(
     body, is_csv = await limited_body(request), "csv" in request.headers.get("content-type", "")
 
     def ingest() -> dict[str, Any]:
-        with _reading_a_large_body if len(body) > SMALL_BYTES else nullcontext():
-            post = Post.of(parse_rows(body, is_csv), service.tracker.network, stamps, unit)
-            return service.ingest(post)
+        post = Post.of(parse_rows(body, is_csv), service.tracker.network, stamps, unit)
+        return service.ingest(post)
 
     with metrics.ingest_seconds.time(), metrics.batches.labels("refused").count_exceptions():
-        receipt = await run_in_threadpool(ingest)
+        if len(body) > SMALL_BYTES:
+            receipt = await asyncio.wrap_future(_large_bodies.submit(ingest))
+        else:
+            receipt = await run_in_threadpool(ingest)
     metrics.batches.labels("stored").inc()
     for outcome in ("accepted", "held", "expired"):
         metrics.readings.labels(outcome).inc(receipt[outcome])
