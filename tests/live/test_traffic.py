@@ -45,19 +45,23 @@ def test_an_alert_is_clearing_as_soon_as_its_jam_has_gone(service, freeway, star
     assert states[-1] == "ended"
 
 
-def test_neighbours_join_in_a_queue_and_the_unusual_one_leads(service, freeway, start):
-    morning = freeway.between(start, start + 33)
-    crash = [[40.0, 41, 42], [30, 31, 32], [10, 11, 12]]
-    feed(service, edited(morning, np.s_[-3:, 13:16], crash))
-    snapshot = service.snapshot()
+def test_neighbours_join_in_a_queue_and_the_unusual_one_leads(freeway, start, tmp_path):
+    speeds = np.random.default_rng(0).uniform(99, 101, (12, 96, 24))
+    speeds[:, 28:36, [3, 4, 5, 7, 8]] -= 60  # every morning, but for R1-07 in its midst
+    speeds[9, 30:33, 13:16] = [[40, 41, 42], [30, 31, 32], [10, 11, 12]]
+    network = edited(freeway, ..., speeds.reshape(-1, 24))
+    roadcast.fit(network.between(0, start), "climatology").save(tmp_path / "model")
+    with closing(Service(tmp_path / "model", tmp_path)) as service:
+        for slot in range(start + 26, start + 33):
+            service.ingest(Post.of(rows_of(network, slot), network))
+        snapshot = service.snapshot()
     first, *rest = queues_of(snapshot.open_alerts, snapshot)
     assert (first.head, first.sensors[:3]) == ("R2-04", ["R2-04", "R2-03", "R2-02"])
     assert (first.state, first.trend, first.everyday) == ("active", "worsening", False)
     assert (first.value, first.since, first.km) == (11, start + 30, pytest.approx(1.8, rel=0.1))
-    assert first.worst_value == {"R2-02": 10, "R2-03": 11, "R2-04": 12}[first.worst]
-    (rush,) = [queue for queue in rest if queue.state == "active"]
-    assert rush.everyday
-    assert set(rush.sensors) <= set(ROAD)
+    assert (first.worst, first.worst_value) == ("R2-02", 10)
+    (rush,) = rest
+    assert (rush.sensors, rush.everyday) == (["R1-09", "R1-08", "R1-06", "R1-05", "R1-04"], True)
     active = alert_table(snapshot.open_alerts, snapshot).query("state == 'active'")
     assert set(active["queue"]) == {first.head, rush.head}
 
