@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 PEERS := benchmarks/.peers
 
-.PHONY: demo test lint docs benchmark
+.PHONY: demo test lint docs benchmark weights
 
 demo: .venv/installed
 	$(BIN)/roadcast demo
@@ -19,6 +19,10 @@ lint: .venv/installed
 
 docs: .venv/installed
 	$(BIN)/zensical build --strict --clean
+
+# docs/pretrained.md says what DATA must hold.
+weights: .venv/installed
+	$(BIN)/python -m roadcast.pretraining "$(DATA)"
 
 benchmark: $(PEERS)/installed
 	$(PEERS)/bin/python benchmarks/run.py

@@ -24,7 +24,8 @@ def test_the_weights_are_small():
 
 def test_a_week_ahead_beats_last_week_with_honest_intervals():
     scores = roadcast.evaluate(pretrained, COUNTS, horizon="7d", since="2024-02-12", every="23h")
-    assert scores.to_frame()["mae"].idxmin() == "model"
+    errors = scores.to_frame()["mae"]
+    assert errors["model"] < 0.85 * errors["last_week"]
     assert 0.75 < scores.to_dict()["intervals"]["coverage"] < 0.85
 
 
@@ -32,8 +33,8 @@ def test_a_day_of_readings_is_enough_and_less_is_refused():
     day = COUNTS.until("2024-01-08 23:00")
     tuesday = pretrained.forecast(day, horizon="1d")["forecast"].to_numpy().reshape(6, 24).T
     assert np.nanmean(np.abs(tuesday - COUNTS.readings[24:48])) < 0.25 * np.nanmean(day.readings)
-    with pytest.raises(RoadcastError, match=r"span 10\.0 hours; give a day"):
-        pretrained.forecast(COUNTS.until("2024-01-08 09:00"))
+    with pytest.raises(RoadcastError, match=r"only 10\.0 hours have readings"):
+        pretrained.forecast(COUNTS, at="2024-01-08 09:00")
 
 
 @pytest.mark.parametrize("factor", [0.001, 50])
@@ -97,10 +98,49 @@ def test_a_reopening_is_followed_within_a_week():
         assert reopened[column].mean() == pytest.approx(open_throughout[column].mean(), rel=0.12)
 
 
+@pytest.mark.parametrize("days_open", [1, 2, 4])
+def test_a_road_shut_for_weeks_is_forecast_from_its_first_day_open(days_open):
+    until = COUNTS.until(COUNTS.times[(63 + days_open) * 24 - 1])  # open from a Monday
+    trickle = np.random.default_rng(0).poisson(2, 50 * 24) + 1
+    reopened = edited(until, np.s_[13 * 24 : 63 * 24, 0], trickle)
+    after, never_shut = (
+        first_sensor(pretrained.forecast(x, horizon="1d")) for x in (reopened, until)
+    )
+    assert after["forecast"].mean() == pytest.approx(never_shut["forecast"].mean(), rel=0.25)
+
+
+@pytest.mark.parametrize(("days", "hours_back"), [(45, 3), (420, 0)])
+def test_after_a_long_silence_a_day_keeps_its_shape_and_level(days, hours_back):
+    monday = COUNTS.readings[:24, 0]
+    silence = np.full(((days + -days % 7) * 24, 6), np.nan)
+    network = network_of(np.vstack([COUNTS.readings, silence, COUNTS.readings[:hours_back]]))
+    table = pretrained.forecast(network, at=network.times[-1], horizon=24 - hours_back)
+    errors = table["forecast"][: 24 - hours_back] - monday[hours_back:]
+    assert errors.abs().mean() < 0.3 * monday.mean()
+
+
+def test_the_last_slot_before_a_clock_change_has_its_hours():
+    network = network_of(
+        small_network(2, 4, 5).readings, 300, "2024-03-27", timezone="Europe/Berlin"
+    )
+    assert len(pretrained.forecast(network, at="2024-03-30 20:50", horizon=297)) == 2 * 297
+
+
+def test_damaged_readings_do_not_reach_the_day_network_whole():
+    model, issues = pretrained.for_data(COUNTS), range(COUNTS.stop - 30, COUNTS.stop - 29)
+    doubled = edited(COUNTS, np.s_[-41:-29], 2 * COUNTS.readings[-41:-29])
+    blocks = (
+        next(model.forecast_blocks(x, issues, corrupt=lambda batch: batch))
+        for x in (COUNTS, doubled)
+    )
+    np.testing.assert_array_equal(*(block.parts["days"] for block in blocks))
+
+
 def test_intervals_recover_their_coverage_when_the_networks_own_word_is_wrong():
     model = pretrained.for_data(COUNTS, "3d")
     days = deepcopy(model.anchor.networks.days)
-    days.correction.head.bias[-2:] -= 0.5  # its reach shrinks by about half
+    for member in days.members:
+        member.correction.head.bias[-2:] -= 0.5  # its reach shrinks by about half
     networks = replace(model.anchor.networks, days=days)
     overconfident = replace(model, anchor=replace(model.anchor, networks=networks))
 
@@ -125,11 +165,16 @@ def test_a_fit_on_too_little_is_the_pretrained_forecast():
 
 
 def test_a_fit_that_learns_nothing_keeps_the_pretrained_weights():
-    week = COUNTS.until("2024-01-14 23:00")
+    week = COUNTS.until("2024-01-21 23:00")
     model = roadcast.fit(week, effort="quick", settings={"rate": 0, "matrix_rate": 0})
     assert model.record.kept == "pretrained"
-    expected = pretrained.forecast(week)["forecast"].tolist()
-    assert model.forecast(week)["forecast"].tolist() == pytest.approx(expected, rel=1e-3)
+    assert model.record.log.checks
+    assert_same_forecasts(model.forecast(week), pretrained.forecast(week), tolerance=1)
+
+
+def test_a_feed_stuck_throughout_the_tail_still_gets_the_pretrained_forecast():
+    stuck = edited(COUNTS.until("2024-01-21 23:00"), np.s_[-130:], 777)
+    assert roadcast.fit(stuck).record.kept == "pretrained"
 
 
 def test_a_fit_takes_what_only_its_own_model_can_learn():

@@ -30,9 +30,10 @@ def test_weights_and_buffers_move_with_each_sensors_id(earlier, always_better):
     later["A-new"] = later.iloc[:, 0] + 1
     updated = roadcast.fit(roadcast.read(later), start_from=earlier, settings=FROZEN)
     old, new = earlier.model, updated.model
-    assert torch.equal(new.members[0].sensor_embedding[1:], old.members[0].sensor_embedding[2:])
-    assert torch.equal(new.around.affinity[:, 1:, 1:], old.around.affinity[:, 2:, 2:])
-    assert updated.network.graph.nnz == earlier.network.graph.nnz - 2
+    assert torch.equal(new.members[0].sensor_embedding[1:], old.members[0].sensor_embedding)
+    assert torch.equal(new.around.affinity[:, 1:, 1:], old.around.affinity)
+    assert updated.network.graph.nnz == earlier.network.graph.nnz
+    assert updated.network.ids == ["A-new", *NETWORK.ids]  # the two that were absent too
     assert "new" not in set(updated.forecast(roadcast.read(later))["basis"])
 
     # Its climatology still holds the earlier days.
@@ -94,6 +95,11 @@ def test_days_already_absorbed_can_be_trained_on_and_count_once(earlier, always_
     assert updated.record.log.checks
     columns = ["forecast", "usual"]
     assert_same_forecasts(updated.forecast(NETWORK)[columns], earlier.forecast(NETWORK)[columns])
+
+
+def test_an_update_on_an_earlier_span_loses_no_later_day(earlier, always_better):
+    updated = roadcast.fit(FIRST, start_from=earlier.advanced(NETWORK))
+    assert (updated.record.kept, updated.network.stop) == ("own", NETWORK.stop)
 
 
 def test_a_few_hours_only_move_the_anchors(earlier):

@@ -64,6 +64,12 @@ def hours_of(slots: range, clock: Clock) -> tuple[Integers, Integers]:
     return -(-began // HOUR), -(-(began + clock.step) // HOUR)
 
 
+def finished_hours(step: int) -> Integers:
+    """How many of a day's hours can be known at the end of a slot: 1 to 24, unless it is coarse."""
+    day = Clock(step)
+    return np.unique(hours_of(range(day.slots_per_day), day)[1])
+
+
 @compiled
 def _hourly_means(readings: Floats, first: Integers, stop: Integers, hours: int) -> Floats:
     totals = np.zeros((hours, readings.shape[1]), np.float32)

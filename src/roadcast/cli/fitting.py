@@ -79,7 +79,8 @@ def print_validation(forecaster: "Forecaster") -> None:
     record = forecaster.record
     if record.validation:
         title = f"Errors on the validation tail, {forecaster.network.measure.label}"
-        print_scores(title, forecaster.name, record.validation)
+        scores = {key: each for key, each in record.validation.items() if key != forecaster.name}
+        print_scores(title, forecaster.name, scores)
     if record.kept != "own":
         reason = (
             "training did not clearly beat them" if record.validation else "nothing was trained"

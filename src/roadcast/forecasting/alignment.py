@@ -14,6 +14,7 @@ from roadcast.network.clock import Time as Time
 from roadcast.network.spans import Span, seconds_in, steps_in
 from roadcast.progress import logger
 
+FEWEST_HOURS = 18  # of readings, for a forecast beyond the next hour
 STRAY_SLOTS = 3  # so few, after a long gap, are taken for a mistyped date
 RECENT_DAYS = 4  # which show how many sensors usually report
 _CELLS_AT_ONCE = 8_000_000
@@ -175,3 +176,13 @@ def describe_age(seconds: float) -> str:
     if seconds < 2 * HOUR:
         return f"{seconds / 60:.0f} min"
     return f"{seconds / HOUR:.1f} h" if seconds < 2 * DAY else f"{seconds / DAY:,.0f} days"
+
+
+def check_history(network: Network, horizon: int) -> None:
+    """For a model with no memory: only most of a day shows what the other hours are like."""
+    step = network.clock.step
+    hours = np.count_nonzero(np.fmax.reduce(network.readings, axis=1) >= 0) * step / HOUR
+    if not hours or (hours < FEWEST_HOURS and horizon * step > HOUR):
+        raise RoadcastError(
+            f"Too little history: only {hours:.1f} hours have readings; give a day of them or more."
+        )

@@ -10,13 +10,18 @@ import torch
 
 from roadcast.forecasting.archive import Archive, Arrays, load_weights, weights_of
 from roadcast.forecasting.intervals import Calibration
-from roadcast.models.anchornet.portable import STEPS, Portable, PortableConfig
-from roadcast.models.days.model import DayConfig, DayNetwork
+from roadcast.models.anchornet.portable import FIRST_STEPS, Portable, PortableConfig
+from roadcast.models.days.member import DayConfig
+from roadcast.models.days.model import DayNetwork
 from roadcast.network import Floats
 from roadcast.network.clock import HOUR
 
 SHIPPED = Path(__file__).parents[1] / "pretraining" / "weights.safetensors"
-EVEN_LEAD = 1.5 * HOUR  # at which the two pretrained networks count alike
+
+# The day network's share with no fit. It starts higher the coarser the step, as hourly means then
+# hide less, and is halfway to its highest at this lead. Chosen on six networks' validation data.
+FIRST_DAY_SHARES = {300: 0.0, 900: 0.5, HOUR: 0.8, 3 * HOUR: 1.0}
+HIGHEST_DAY_SHARE, HALFWAY_LEAD = 0.8, 3 * HOUR
 
 
 @dataclass(frozen=True)
@@ -64,8 +69,10 @@ class Anchor:
     @classmethod
     def pretrained(cls, step: int, horizon: int) -> Self:
         """For so many steps of so many seconds."""
-        networks, lead = shipped()[0], step * np.arange(1, STEPS + 1, dtype=np.float32)
-        day_share = lead / (lead + EVEN_LEAD) if step <= HOUR else np.ones_like(lead)
+        networks, lead = shipped()[0], step * np.arange(1, FIRST_STEPS + 1, dtype=np.float32)
+        first = float(np.interp(step, list(FIRST_DAY_SHARES), list(FIRST_DAY_SHARES.values())))
+        rise = max(HIGHEST_DAY_SHARE - first, 0) * lead / (lead + HALFWAY_LEAD)
+        day_share = (first + rise).astype(np.float32)
         if not needs_days(step, horizon):
             networks, day_share = Networks(networks.steps, None), np.zeros_like(lead)
         return cls(networks, np.zeros_like(lead), day_share, day_share)
@@ -73,7 +80,7 @@ class Anchor:
 
 def needs_days(step: int, horizon: int) -> bool:
     """Within the next hour, fine readings need no day network, and are spared its cost."""
-    return horizon > STEPS or STEPS * step > HOUR
+    return horizon > FIRST_STEPS or FIRST_STEPS * step > HOUR
 
 
 @cache

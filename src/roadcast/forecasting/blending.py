@@ -12,7 +12,7 @@ from roadcast.network import Floats
 from roadcast.network.clock import HOUR
 from roadcast.windows.batch import Prediction
 
-FADE_STEPS, FADE_SECONDS = 3, HOUR  # the longer of them takes a difference down to 1/e
+FADE_STEPS, FADE_SECONDS = 3, 1.5 * HOUR  # the longer of them takes a difference down to 1/e
 LEAST_REACH = 1e-6
 
 

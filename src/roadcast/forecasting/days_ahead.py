@@ -1,5 +1,6 @@
 """Running the day network, and laying what it says on the slots after each issue time."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from roadcast.forecasting.resampling import (
     shape_within_hours,
     slot_weights,
 )
-from roadcast.models.days.almanac import Almanac
+from roadcast.models.days.almanac import DAYS_AHEAD, Almanac
 from roadcast.models.days.model import DayNetwork
 from roadcast.network import Floats
 from roadcast.network.clock import HOUR, Integers
@@ -24,7 +25,7 @@ MARGIN_HOURS = 4  # forecast beyond the last slot, for interpolation and a chang
 
 
 class DaysAhead(NamedTuple):
-    """In the readings' unit, as (window, step, sensor). NaN for a sensor silent for a year."""
+    """In the readings' unit, as (window, step, sensor). NaN for a sensor with no finished hour."""
 
     forecast: Floats
     usual: Floats
@@ -33,14 +34,24 @@ class DaysAhead(NamedTuple):
 
 
 class DayForecaster:
-    """Forecasts from the slots that `evidence` surrounds. Only finished hours are used."""
+    """Forecasts from the slots that `evidence` surrounds. Only finished hours are used.
 
-    def __init__(self, network: DayNetwork, evidence: Evidence, recalibration: Recalibration):
+    `withheld` is a number of slots before each issue time that it must do without.
+    """
+
+    def __init__(
+        self,
+        network: DayNetwork,
+        evidence: Evidence,
+        recalibration: Recalibration,
+        withheld: int = 0,
+    ) -> None:
         assert evidence.diary is not None
         self._network, self._evidence, self._recalibration = network, evidence, recalibration
         self._diary, self._clock = evidence.diary, evidence.memory.tail.clock
         self._almanac = Almanac.of(evidence.diary, self._clock, recalibration.peers)
         self._latest: dict[int, Floats] = {}  # by hour: issues within one share a forecast
+        self._withheld = withheld
         self._is_fine = self._clock.step < HOUR
         if self._is_fine:
             self._shape = shape_within_hours(evidence.memory.climatology)
@@ -49,11 +60,12 @@ class DayForecaster:
         """`steps` must be the same in every call."""
         slots = range(int(issues[0]) + 1, int(issues[-1]) + steps + 1)
         first_rows = issues - issues[0]
-        known = hours_of(slots, self._clock)[0][first_rows].tolist()  # the first unfinished hours
+        unknown = range(slots.start - self._withheld, slots.stop)
+        known = hours_of(unknown, self._clock)[0][first_rows].tolist()  # each first unfinished hour
         hours, weights = slot_weights(slots, self._clock)
         values = np.empty((4, len(issues), steps, len(self._diary.means)), np.float32)
         stretch = np.ones((len(issues), 1, 1), np.float32)
-        for window, hourly in enumerate(self._hourly(known, steps)):
+        for window, hourly in enumerate(self._hourly(known, steps + self._withheld)):
             rows, today = slice(first_rows[window], None), (known[window] - 1) // HOURS
             targets = hours[rows][:steps]
             by_slot = resampled(hourly, targets - (today - 1) * HOURS, weights[rows][:steps])
@@ -66,6 +78,7 @@ class DayForecaster:
         values.clip(min=0, out=values)
         if self._is_fine:
             self._add_fine_detail(values, issues, slots)
+        self._fill_long_silences(values, issues, slots)
         return DaysAhead(values[0], values[1], values[2:], stretch)
 
     def _hourly(self, known: list[int], steps: int) -> Iterator[Floats]:
@@ -73,7 +86,7 @@ class DayForecaster:
         sensors = len(self._diary.means)
         if wanted := sorted(set(known) - self._latest.keys()):
             furthest = max((hour - 1) % HOURS for hour in wanted) + steps * self._clock.step / HOUR
-            days = int(furthest + MARGIN_HOURS) // HOURS
+            days = min(math.ceil(furthest + MARGIN_HOURS) // HOURS, DAYS_AHEAD)
             each_sensor = np.tile(np.arange(sensors), len(wanted))
             found = self._network.predict(
                 self._almanac, each_sensor, np.repeat(wanted, sensors), days
@@ -97,3 +110,12 @@ class DayForecaster:
         noise = noise_within_hours(recent, issues - issues[0] + span - 1, span - 1)[:, None]
         variance = np.square(noise) * values[0] * np.float32(1 - self._clock.step / HOUR)
         np.sqrt(np.square(values[2:]) + variance, out=values[2:])
+
+    def _fill_long_silences(self, values: Floats, issues: Integers, slots: range) -> None:
+        """A sensor silent for longer than the diary reaches still has its mean day."""
+        windows, sensors = np.nonzero(np.isnan(values[0, :, 0]))
+        if len(sensors):
+            rows = (issues - issues[0])[windows, None] + np.arange(values.shape[2])
+            mean_day = self._evidence.memory.climatology.mean_day()
+            usual = mean_day[self._clock.calendar(slots).slot_of_day[rows], sensors[:, None]]
+            values[:, windows, :, sensors] = np.stack([usual, usual, usual / 2, usual / 2], axis=1)

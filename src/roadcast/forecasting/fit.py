@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -13,7 +14,7 @@ from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.learning import learned
 from roadcast.forecasting.memory import Memory
 from roadcast.forecasting.options import FitOptions, horizon_in_steps
-from roadcast.forecasting.preparation import held_back_from
+from roadcast.forecasting.preparation import NothingTrustedError, held_back_from
 from roadcast.forecasting.pretrained import PRETRAINED, Pretrained, unfitted
 from roadcast.forecasting.updating import (
     can_follow,
@@ -112,68 +113,80 @@ def fit(
 def fit_with(network: Network, options: FitOptions, border: int | None = None) -> Forecaster:
     """Train on the slots before `border`, and validate on the rest."""
     began, step = time.perf_counter(), network.clock.step
-    steps = options.model_steps(step)
-    border = held_back_from(network, steps) if border is None else border
-    if border is None and not options.has_anchor(step):
+    steps, has_anchor = options.model_steps(step), options.has_anchor(step)
+    border = held_back_from(network, steps, has_anchor) if border is None else border
+    if border is not None and options.model != PRETRAINED:
+        with suppress(NothingTrustedError) if has_anchor else nullcontext():
+            forecaster = learned(_blank_memory(network, options), network, border, options)
+            return _finished(_scored(forecaster, network, border), network, began)
+    if not has_anchor and options.model != PRETRAINED:
         raise RoadcastError(
             f"Too little history: {options.model} needs readings on two days or more, and in "
             f"{3 * (WINDOW_STEPS + steps)} steps of {describe_span(step)}; "
             "give more, or use anchornet."
         )
-    if border is None or options.model == PRETRAINED:
-        forecaster = unfitted(network, options)
-    else:
-        forecaster = learned(_blank_memory(network, options), network, border, options)
-        issues = affordable(forecaster, range(border - 1, network.stop - 1), SCORED_TOKENS)
-        errors = held_back_errors(forecaster, network, issues)
-        if forecaster.anchor is not None and forecaster.record.kept == "own":
-            no_fit = replace(forecaster, anchor=Anchor.pretrained(step, options.horizon))
-            errors[PRETRAINED] = held_back_errors(no_fit, network, issues)["model"]
-        forecaster = _with_scores(forecaster, errors)
-    return _finished(forecaster, network, began)
+    return _finished(unfitted(network, options), network, began)
+
+
+def _scored(forecaster: Forecaster, network: Network, border: int) -> Forecaster:
+    """With its scores on the tail, beside those of the baselines and of no fit."""
+    issues = affordable(forecaster, range(border - 1, network.stop - 1), SCORED_TOKENS)
+    errors = held_back_errors(forecaster, network, issues)
+    if forecaster.anchor is not None and forecaster.record.kept == "own":
+        anchor = Anchor.pretrained(network.clock.step, forecaster.horizon)
+        errors[PRETRAINED] = held_back_errors(replace(forecaster, anchor=anchor), network, issues)[
+            "model"
+        ]
+    return _with_scores(forecaster, errors)
 
 
 def _updated(earlier: Forecaster, network: Network, options: FitOptions) -> Forecaster:
-    """Train on from `earlier`, and keep whichever of the two does better on the held-back tail."""
+    """Train on from `earlier`, if there is enough to train on."""
     began, steps = time.perf_counter(), earlier.model.setup.horizon
-    untouched = replace(
+    chosen = replace(
         earlier,
         memory=replace(earlier.memory, screening=options.screening),
         record=replace(earlier.record, kept="earlier", validation={}),
     )
     unseen = network.between(earlier.record.stop, network.stop)
-    border = held_back_from(unseen, steps, UPDATE_HELD_BACK_SHARE)
-    has_all_history = network.start <= earlier.record.start
-    if border is None and has_all_history:
-        border = held_back_from(network, steps)
-    if border is None:
-        return _finished(untouched, network, began)
+    border = held_back_from(unseen, steps, is_compared=True, share=UPDATE_HELD_BACK_SHARE)
+    if border is None and network.start <= earlier.record.start:
+        border = held_back_from(network, steps, is_compared=True)
+    if border is not None:
+        with suppress(NothingTrustedError):
+            chosen = _better_of_update(chosen, network, border, options)
+    return _finished(chosen, network, began)
 
-    if can_follow(earlier, network):
-        memory, rival = memory_for(earlier.memory, network, options), untouched
+
+def _better_of_update(
+    earlier: Forecaster, network: Network, border: int, options: FitOptions
+) -> Forecaster:
+    """The update if it clearly beats the earlier model after the border, or else that model."""
+    follows = can_follow(earlier, network)
+    if follows:
+        memory, rival = memory_for(earlier.memory, network, options), earlier
     else:
         # Its anchors may hold the held-back days, so both models start from this data's alone.
         memory = _blank_memory(network, options)
-        own_sensors = replace(earlier.network, start=network.start)
-        rival = replace(untouched, memory=_blank_memory(own_sensors, options))
-    candidate = learned(memory, network, border, options, earlier)
-    issues = affordable(candidate, range(border - 1, network.stop - 1), SCORED_TOKENS)
-    errors, earliers = (held_back_errors(each, network, issues) for each in (candidate, rival))
+        rival = replace(
+            earlier, memory=_blank_memory(replace(earlier.network, start=network.start), options)
+        )
+    update = learned(memory, network, border, options, earlier)
+    issues = affordable(update, range(border - 1, network.stop - 1), SCORED_TOKENS)
+    errors, earliers = (held_back_errors(each, network, issues) for each in (update, rival))
     ours, theirs = (each["model"].absolute.sum(axis=1) for each in (errors, earliers))
     if not is_clearly_better(ours, theirs, UPDATE_MARGIN):
-        untouched = replace(untouched, record=replace(untouched.record, log=candidate.record.log))
-        return _finished(
-            _with_scores(untouched, earliers | {"update": errors["model"]}), network, began
-        )
-    if not can_follow(earlier, network) and not has_all_history:
-        candidate = replace(
-            candidate, memory=memory_for(earlier.having_seen(network).memory, network, options)
-        )
+        earlier = replace(earlier, record=replace(earlier.record, log=update.record.log))
+        return _with_scores(earlier, earliers | {"update": errors["model"]})
+
     start = min(earlier.record.start, network.start)
-    candidate = replace(candidate, record=replace(candidate.record, start=start))
-    return _finished(
-        _with_scores(candidate, errors | {"earlier": earliers["model"]}), network, began
-    )
+    has_all_history = network.start == start and network.stop >= earlier.network.stop
+    if not follows and not has_all_history:
+        update = replace(
+            update, memory=memory_for(earlier.having_seen(network).memory, network, options)
+        )
+    update = replace(update, record=replace(update.record, start=start))
+    return _with_scores(update, errors | {"earlier": earliers["model"]})
 
 
 def _blank_memory(network: Network, options: FitOptions) -> Memory:

@@ -14,6 +14,7 @@ from roadcast.errors import RoadcastError
 from roadcast.forecasting import model_file
 from roadcast.forecasting.alignment import (
     Time,
+    check_history,
     issue_slots,
     on_clock_of,
     with_ids_of,
@@ -150,6 +151,8 @@ class Forecaster(ModelState):
         network = self.aligned(network)
         issues = issue_slots(network, at, since, every, max_age)
         check_unit(self.network, network, issues)
+        if not len(self.network):
+            check_history(network.between(network.start, issues[-1] + 1), self.horizon)
         return issues
 
     def steps(self, horizon: Span | None) -> int:
@@ -204,10 +207,13 @@ class Forecaster(ModelState):
         if network.sensors.index.equals(known.index):
             return memory
         new = network.sensors[known.index.get_indexer(network.sensors.index) < 0]
-        if len(new) == len(network.sensors):
+        matched = len(network.sensors) - len(new)
+        if matched < min(len(new), len(known) - matched):  # as under another scheme of ids
             logger.warning(
-                "No sensor in the data (such as %r) is one of the model's (such as %r), "
-                "so all are forecast as new.",
+                "Only %d of the data's %d sensors are the model's. The rest, such as %r, are "
+                "forecast as new; the model's ids look like %r.",
+                matched,
+                len(network.sensors),
                 new.index[0],
                 known.index[0],
             )

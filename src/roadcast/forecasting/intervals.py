@@ -93,9 +93,14 @@ class Calibration:
                 cells[group == code] = np.interp(cells[group == code], quantiles, PROBABILITIES)
         return score
 
-    def then(self, later: "Calibration") -> Self:
-        """These steps, and after them, the last step of `later`."""
-        return type(self)(np.concatenate([self.quantiles, later.quantiles[:, -1:]], axis=1))
+    def moved_toward(self, other: "Calibration", share: float) -> Self:
+        """Moved this share of the way in the other's steps, then ever less for as many again."""
+        steps = other.quantiles.shape[1]
+        places = np.arange(2 * steps + 1)
+        ours = self.quantiles.take(places, axis=1, mode="clip")
+        theirs = other.quantiles.take(places, axis=1, mode="clip")
+        shares = np.interp(places, [steps - 1, 2 * steps], [share, 0])[:, None]
+        return type(self)((ours + shares * (theirs - ours)).astype(np.float32))
 
     def _rows(self, forecast: Floats) -> Integers:
         return np.arange(forecast.shape[1]).clip(max=self.quantiles.shape[1] - 1)

@@ -122,6 +122,8 @@ def _calibrated(forecaster: Forecaster, network: Network, issues: range) -> Fore
         forecaster = replace(forecaster, anchor=anchor)
         if not forecaster.uses_model and anchor.networks.days in (None, shipped()[0].days):
             forecaster = replace(forecaster, record=replace(forecaster.record, kept="pretrained"))
+            if anchor.networks.days is not None:  # whose intervals recalibrate themselves
+                return replace(forecaster, calibration=shipped()[1])
     return replace(forecaster, calibration=calibrated(forecaster, network, issues))
 
 

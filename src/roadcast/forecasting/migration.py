@@ -6,7 +6,6 @@ What that code assumed is written out here, so that no later change to a model c
 import math
 from typing import Any
 
-from roadcast.anchors.climatology import Climatology
 from roadcast.anchors.levels import Key, Level
 from roadcast.forecasting.archive import Archive
 from roadcast.health import Screen
@@ -26,14 +25,17 @@ def from_format_1(archive: Archive) -> Archive:
     _, saved, arrays = archive
     family, clock = saved["name"].partition(":")[0], Clock(**saved["clock"])
     inputs = _inputs(family, saved["config"], saved["track"])
-    climatology = Climatology(clock, inputs["levels"], inputs["main"], sums=())
+    smoothed = max(
+        int(2.5 * (level.smoothing_minutes * 60 / clock.step)) for level in inputs["levels"]
+    )
+    lost_hour = clock.slots_per_day // 24 if clock.follows_elapsed_time else 0
     description = saved | {
         "config": saved["config"] | ({"pretrained": False} if family == "anchornet" else {}),
         "steps": saved["horizon"],
         "inputs": inputs | {"levels": [vars(level) for level in inputs["levels"]]},
         "anchor": None,
         "lookback": max((inputs["steps"], *inputs["drift_edges"])) + 1,
-        "lag": climatology.lag(saved["horizon"]),
+        "lag": math.ceil((saved["horizon"] + smoothed + lost_hour) / clock.slots_per_day),
         "diary_start": None,
         "record": saved["record"] | {"effort": "standard", "kept": "own"},
     }

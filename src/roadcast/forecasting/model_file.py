@@ -30,7 +30,7 @@ from roadcast.training.log import TrainingLog
 from roadcast.windows.gather import Inputs, Scale
 
 FORMAT = 2
-SHARES = ("fitted_share", "day_share", "unfitted_day_share")
+ANCHOR_SHARES = ("fitted_share", "day_share", "unfitted_day_share")
 
 
 def write(state: ModelState, path: Path) -> None:
@@ -59,7 +59,7 @@ def write(state: ModelState, path: Path) -> None:
         arrays["diary"] = memory.diary.means
     if anchor is not None:
         arrays |= anchor.networks.arrays() | {
-            f"own.{name}": getattr(anchor, name) for name in SHARES
+            f"own.{name}": getattr(anchor, name) for name in ANCHOR_SHARES
         }
     description = {
         "name": state.name,
@@ -97,7 +97,7 @@ def read(path: Path, device: torch.device) -> ModelState:
     model, anchor = _model(saved, arrays).to(device), None
     if saved["anchor"] is not None:
         networks = Networks.restored(saved["anchor"], arrays)
-        anchor = Anchor(networks, *(arrays[f"own.{name}"] for name in SHARES))
+        anchor = Anchor(networks, *(arrays[f"own.{name}"] for name in ANCHOR_SHARES))
     record = FitRecord(**saved["record"] | {"log": TrainingLog.from_dict(saved["record"]["log"])})
     memory, calibration = _memory(saved, arrays, model.setup), Calibration(arrays["calibration"])
     return ModelState(

@@ -8,7 +8,7 @@ from typing import Any
 
 from roadcast.errors import RoadcastError
 from roadcast.health import Screening
-from roadcast.models.anchornet.portable import STEPS
+from roadcast.models.anchornet.portable import FIRST_STEPS
 from roadcast.models.base import Model, Track
 from roadcast.models.registry import configure, model_type
 from roadcast.network import describe_span
@@ -50,7 +50,7 @@ class FitOptions:
 
     def model_steps(self, step: int) -> int:
         """With an anchor, the model forecasts the same first steps whatever the horizon."""
-        return STEPS if self.has_anchor(step) else self.horizon
+        return FIRST_STEPS if self.has_anchor(step) else self.horizon
 
 
 def horizon_in_steps(horizon: Span, step: int) -> int:

@@ -16,7 +16,7 @@ from roadcast.forecasting.recalibration import Recalibration
 from roadcast.forecasting.state import ModelState
 from roadcast.network import Floats, Network
 from roadcast.network.clock import Integers
-from roadcast.windows.batch import Batch, Prediction
+from roadcast.windows.batch import WINDOW_STEPS, Batch, Prediction
 from roadcast.windows.corruptions import Corruption
 from roadcast.windows.gather import Windows
 
@@ -34,8 +34,12 @@ class Predictor:
         self._state, self._horizon, self._corrupt = state, horizon, corrupt
         self._setup, self._new = state.model.setup, np.array(state.untrained_sensors, np.int64)
         self._days = state.anchor.networks.days if state.anchor else None
+        # Damage to a window cannot reach the day network's hourly means, so it goes without them.
+        self._withheld = 0 if corrupt is None else min(WINDOW_STEPS, self._setup.slots_per_day)
         if self._days is not None:
-            self._recalibration = Recalibration(self._days, peers=self._setup.sensors)
+            self._recalibration = Recalibration(
+                self._days, self._setup.sensors, state.memory.tail.clock.step
+            )
 
     def blocks(self, evidence: Evidence, issues: range) -> Iterator[ForecastBlock]:
         setup, sensors = self._setup, evidence.readings.shape[1]
@@ -49,7 +53,7 @@ class Predictor:
         untrained = windows(self._new) if len(self._new) else None
         days = None
         if self._days is not None:
-            days = DayForecaster(self._days, evidence, self._recalibration)
+            days = DayForecaster(self._days, evidence, self._recalibration, self._withheld)
         size = max(CELLS_PER_BLOCK // (sensors * steps), 1)
         for first in range(0, len(issues), size):
             slots = np.array(issues[first : first + size])

@@ -9,19 +9,23 @@ from roadcast.anchors.persistence import carry_forward
 from roadcast.errors import RoadcastError
 from roadcast.forecasting.evidence import Evidence
 from roadcast.forecasting.memory import Memory
-from roadcast.forecasting.validation import thinned
+from roadcast.forecasting.validation import COMPARED_SPANS, thinned
 from roadcast.models.base import Track
 from roadcast.network import Floats, Network
 from roadcast.network.clock import Integers
 from roadcast.windows.batch import WINDOW_STEPS
 from roadcast.windows.gather import History, Inputs
 
-HELD_BACK_SHARE = 0.1
+HELD_BACK_SHARE, MOST_HELD_BACK_SHARE = 0.1, 0.45
 MOST_HELD_BACK_CELLS = 10_000_000
 MOST_TRAINING_CELLS = 60_000_000
 """Windows are drawn from this many of the latest readings. Earlier ones still shape the anchors."""
 
 CHECKED_TOKENS = 350_000  # windows x sensors in each validation check
+
+
+class NothingTrustedError(RoadcastError):
+    """One side of the border has no reading to learn from or to score."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ class TrainingData:
         held_back = Evidence.of(memory, network, held_back_issues, track, steps)
         trainable = _with_truth(history, issues, steps)
         if not len(trainable) or not len(_with_truth(held_back.history, checked, steps)):
-            raise RoadcastError(
+            raise NothingTrustedError(
                 f"No trusted reading lies {'after' if len(trainable) else 'before'} "
                 f"{network.clock.time(border)}, where validation starts; see `roadcast inspect`, "
                 "then end the data earlier with --until, or use --keep-suspect."
@@ -67,9 +71,12 @@ class TrainingData:
         return cls(memory, history, trainable, held_back, held_back_issues, checked, sorted(unread))
 
 
-def held_back_from(network: Network, steps: int, share: float = HELD_BACK_SHARE) -> int | None:
+def held_back_from(
+    network: Network, steps: int, is_compared: bool, share: float = HELD_BACK_SHARE
+) -> int | None:
     """The slot where the held-back tail begins, or None if there is too little to train on.
 
+    A tail on which two forecasters are compared needs several horizons that do not overlap.
     Slots with no reading at all do not count.
     """
     live = network.start + np.flatnonzero(np.fmax.reduce(network.readings, axis=1) > 0)
@@ -77,8 +84,8 @@ def held_back_from(network: Network, steps: int, share: float = HELD_BACK_SHARE)
     if len(live) < 3 * window or live[-1] - live[0] + 1 < 2 * per_day:
         return None
     wanted = min(int(share * len(live)), MOST_HELD_BACK_CELLS // len(network.sensors))
-    least = max(min(per_day, len(live) // 4), window)
-    return int(live[-max(wanted, least)])
+    least = max(min(per_day, len(live) // 4), (COMPARED_SPANS + 1) * steps * is_compared, window)
+    return int(live[-max(wanted, least)]) if least <= MOST_HELD_BACK_SHARE * len(live) else None
 
 
 def own_history(

@@ -3,13 +3,12 @@
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import torch
 
 from roadcast.errors import RoadcastError
 from roadcast.forecasting import model_file
-from roadcast.forecasting.alignment import Time
+from roadcast.forecasting.alignment import Time, check_history
 from roadcast.forecasting.anchor import Anchor, shipped
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.intervals import DEFAULT_LEVEL
@@ -18,14 +17,12 @@ from roadcast.forecasting.options import DEFAULT_HORIZON, LONGEST_DAYS, FitOptio
 from roadcast.forecasting.state import FitRecord
 from roadcast.models.base import Setup
 from roadcast.network import Network
-from roadcast.network.clock import HOUR
 from roadcast.network.spans import Span
 from roadcast.sources import Data, as_network
 from roadcast.training.devices import choose_device
 from roadcast.windows.gather import Scale
 
 PRETRAINED = "pretrained"
-FEWEST_HOURS = 18  # of readings for a forecast beyond the next hour: most of a day
 READINGS_OWN_UNIT = Scale(mean=0.0, deviation=1.0)  # any other would be taken from the future
 
 
@@ -114,13 +111,13 @@ def unfitted(network: Network, options: FitOptions) -> Forecaster:
     inputs = options.kind.inputs(options.config, options.track)
     if not options.has_anchor(clock.step):
         raise RoadcastError(f"pretrained forecasts up to {LONGEST_DAYS} days; shorten --horizon.")
-    _check_history(network, options.horizon)
+    check_history(network, options.horizon)
     anchor, sensors = Anchor.pretrained(clock.step, options.horizon), len(network.sensors)
     setup = Setup(
         sensors, steps, clock.slots_per_day, network.graph, READINGS_OWN_UNIT, "open", inputs
     )
     with torch.random.fork_rng([]):
-        torch.manual_seed(options.run.seed)
+        torch.default_generator.manual_seed(options.run.seed)
         model = options.kind(options.config, setup).requires_grad_(False).eval()
     keeps_diary = anchor.networks.days is not None
     memory = Memory.blank(network, inputs, steps, options.screening, keeps_diary)
@@ -128,16 +125,3 @@ def unfitted(network: Network, options: FitOptions) -> Forecaster:
         options.run.seed, options.effort, network.start, network.start, [], "pretrained"
     )
     return Forecaster(options.model, options.horizon, model, anchor, memory, shipped()[1], record)
-
-
-def _check_history(network: Network, horizon: int) -> None:
-    """Without a whole day, nothing shows what the other hours are like."""
-    step, reported = (
-        network.clock.step,
-        np.flatnonzero(np.fmax.reduce(network.readings, axis=1) >= 0),
-    )
-    hours = (np.ptp(reported) + 1) * step / HOUR if len(reported) else 0
-    if not hours or (hours < FEWEST_HOURS and horizon * step > HOUR):
-        raise RoadcastError(
-            f"Too little history: the readings span {hours:.1f} hours; give a day of them or more."
-        )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadcast.anchors.diary import HOURS, Diary
+from roadcast.anchors.diary import HOURS, Diary, finished_hours
 from roadcast.forecasting.intervals import scores
 from roadcast.models.days.almanac import Almanac
 from roadcast.models.days.model import DayNetwork
@@ -32,8 +32,8 @@ class _Check(NamedTuple):
 class Recalibration:
     """Only the first `peers` sensors are checked, so a new one changes no other's interval."""
 
-    def __init__(self, network: DayNetwork, peers: int) -> None:
-        self._network, self.peers = network, peers
+    def __init__(self, network: DayNetwork, peers: int, step: int) -> None:
+        self._network, self.peers, self._finished_hours = network, peers, finished_hours(step)
         self._checks: dict[int, _Check] = {}
         self._stretches: dict[int, tuple[float, float]] = {}
 
@@ -63,7 +63,8 @@ class Recalibration:
             return
         chosen = [self._sensors_on(day, diary) for day in wanted]
         counts = [len(sensors) for sensors in chosen]
-        hours_known = 7 * np.array(wanted) % HOURS + 1  # so that every time of day has its turn
+        # Seven shares no factor with their number, so every time of day has its turn.
+        hours_known = self._finished_hours.take(7 * np.array(wanted), mode="wrap")
         hours = np.repeat(np.array(wanted) * HOURS + hours_known, counts)
         found = self._network.predict(almanac, np.concatenate(chosen), hours, CHECKED_AHEAD)
         by_day = np.split(found[..., HOURS:], np.cumsum(counts)[:-1], axis=1)

@@ -34,6 +34,7 @@ def resampled(hourly: Floats, hours: Integers, weights: Floats) -> Floats:
     """(hour, column) values as (slot, column). `hours` are positions in them."""
     rows = np.arange(len(hours) + 1) * hours.shape[1]
     matrix = csr_array((weights.ravel(), hours.ravel(), rows), (len(hours), len(hourly)))
+    matrix.check_format()  # the product itself would read past the end without a word
     values: Floats = matrix @ hourly
     return values
 

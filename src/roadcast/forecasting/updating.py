@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
 from roadcast.errors import RoadcastError
@@ -13,13 +14,13 @@ from roadcast.forecasting.memory import Memory
 from roadcast.forecasting.options import FitOptions
 from roadcast.forecasting.units import check_unit
 from roadcast.models.base import Model, sensor_axes_in
-from roadcast.network import Network
+from roadcast.network import Network, in_sensor_order
 from roadcast.network.clock import Integers
 from roadcast.network.graph import reordered
 
 
 def like_earlier(earlier: Forecaster, network: Network) -> Network:
-    """The data on the earlier model's clock, in its unit and, if it brings none, with its graph."""
+    """The data with the earlier model's clock, unit and sensors, and any graph that it lacks."""
     old, holidays = earlier.network, network.clock.holidays
     if holidays not in (None, old.clock.holidays):  # its anchors were sorted by that calendar
         raise RoadcastError(
@@ -28,12 +29,22 @@ def like_earlier(earlier: Forecaster, network: Network) -> Network:
         )
     network = earlier.aligned(network)
     check_unit(old, network)
-    graph = network.graph
-    if graph is None and old.graph is not None:
-        graph = reordered(old.graph, old.sensors.index.get_indexer(network.sensors.index))
-    measure = old.measure if old.measure.unit or not network.measure.quantity else network.measure
-    sensors = network.sensors.combine_first(old.sensors).reindex(network.sensors.index)
-    return replace(network, graph=graph, measure=measure, sensors=sensors)
+    # A sensor that is silent for a month may have no rows, and must not lose its past for that.
+    ids = pd.Index(in_sensor_order([*old.ids, *network.ids]), name="sensor")
+    columns = network.sensors.index.get_indexer(ids)
+    readings = network.readings.take(columns, axis=1)
+    readings[:, columns < 0] = np.nan
+    linked = old if network.graph is None else network
+    graph = linked.graph
+    return replace(
+        network,
+        readings=readings,
+        sensors=network.sensors.combine_first(old.sensors).reindex(ids),
+        graph=None if graph is None else reordered(graph, linked.sensors.index.get_indexer(ids)),
+        measure=old.measure
+        if old.measure.unit or not network.measure.quantity
+        else network.measure,
+    )
 
 
 def inherited_config(earlier: Forecaster, model: str, effort: str) -> Mapping[str, object]:

@@ -16,11 +16,12 @@ from roadcast.windows.batch import Batch
 # A long tail is sampled evenly, for about so many windows x sensors.
 CALIBRATION_TOKENS = 600_000
 SCORED_TOKENS = 200_000
-DAY_NETWORK_COST = 20  # of a token, against one without that network
+DAY_NETWORK_COST = 30  # of a token, against one without that network
 MOST_CELLS = 10_000_000
-FEWEST_WINDOWS = 24
+FEWEST_WINDOWS = 20
+EVEN_DAYS, EVEN_HORIZONS = 2, 30  # a tail of both counts as much as the pretrained calibration
 DARKENED_SHARE = 0.2
-SPANS = 8  # of the tail, which a comparison takes as independent
+COMPARED_SPANS = 8  # of the tail, which a comparison takes as independent
 
 
 def thinned(issues: range, sensors: int, tokens: int) -> range:
@@ -35,8 +36,9 @@ def affordable(forecaster: Forecaster, issues: range, tokens: int) -> range:
     """A sample of the issues that costs about as much as so many of the model's own tokens."""
     sensors = len(forecaster.network.sensors)
     if forecaster.memory.diary is not None:
-        tokens = max(tokens // DAY_NETWORK_COST, min(FEWEST_WINDOWS * sensors, tokens // 4))
-    return thinned(issues, sensors, min(tokens, MOST_CELLS // forecaster.horizon))
+        tokens //= DAY_NETWORK_COST
+    tokens = min(tokens, MOST_CELLS // forecaster.horizon)
+    return thinned(issues, sensors, max(tokens, FEWEST_WINDOWS * sensors))
 
 
 def held_back_errors(forecaster: Forecaster, network: Network, issues: range) -> dict[str, Errors]:
@@ -54,15 +56,17 @@ def is_clearly_better(errors: Sums, rivals: Sums, margin: float) -> bool:
     Both are totals on the same cells, in order of time.
     """
     scored = rivals > 0
-    if scored.sum() < SPANS:
+    if scored.sum() < COMPARED_SPANS:
         return False
-    gains = np.array([span.sum() for span in np.array_split((rivals - errors)[scored], SPANS)])
-    standard_error = gains.std(ddof=1) * np.sqrt(SPANS)
+    gains = np.array(
+        [span.sum() for span in np.array_split((rivals - errors)[scored], COMPARED_SPANS)]
+    )
+    standard_error = gains.std(ddof=1) * np.sqrt(COMPARED_SPANS)
     return bool(gains.sum() > max(margin * rivals.sum(), 2 * standard_error))
 
 
 def calibrated(forecaster: Forecaster, network: Network, issues: range) -> Calibration:
-    """For the model's own steps. Later ones keep the day network's, as a tail has too few days."""
+    """From the errors on the tail. With an anchor, a short tail only moves the pretrained one."""
     samples = [
         (scores(block.forecast, block.reach, block.truth), block.group)
         for block in forecaster.forecast_blocks(
@@ -81,7 +85,12 @@ def calibrated(forecaster: Forecaster, network: Network, issues: range) -> Calib
             group = np.where(np.isin(block.group, staged), block.group, np.uint8(len(Group)))
             samples.append((scores(block.forecast, block.reach, block.truth), group))
     calibration = Calibration.of(samples)
-    return calibration if forecaster.anchor is None else calibration.then(shipped()[1])
+    if forecaster.anchor is None:
+        return calibration
+    days, horizons = len(issues) / network.clock.slots_per_day, len(issues) / forecaster.horizon
+    return shipped()[1].moved_toward(
+        calibration, min(days / (days + EVEN_DAYS), horizons / (horizons + EVEN_HORIZONS))
+    )
 
 
 def _darken(batch: Batch) -> Batch:

@@ -15,4 +15,5 @@ def main(data: Path, output: Path = SHIPPED, share: float = 1.0) -> None:
     build(data, output, share)
 
 
-typer.run(main)
+if __name__ == "__main__":
+    typer.run(main)

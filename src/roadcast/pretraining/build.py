@@ -1,5 +1,6 @@
 """Training both networks from nothing, and calibrating their intervals."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,9 +10,10 @@ from torch import nn
 
 from roadcast.forecasting.anchor import Networks, ship
 from roadcast.forecasting.intervals import PROBABILITIES, Calibration, Group, scores
-from roadcast.models.anchornet.portable import STEPS, Portable, PortableConfig
-from roadcast.models.days.model import DayConfig, DayNetwork
-from roadcast.models.days.training import day_stage
+from roadcast.models.anchornet.portable import FIRST_STEPS, Portable, PortableConfig
+from roadcast.models.days.member import DayConfig
+from roadcast.models.days.model import DayNetwork
+from roadcast.models.days.training import BATCH_SIZE, day_stage
 from roadcast.network import Floats
 from roadcast.pretraining.corpus import Days, read_corpus
 from roadcast.pretraining.days import day_source
@@ -20,8 +22,10 @@ from roadcast.progress import logger
 from roadcast.training.loop import Examples, Run, train
 from roadcast.training.recipe import Source, Stage
 
-DAY_UPDATES, DAY_VARIANTS = 16_000, 4_000
-STEP_UPDATES, STEP_VARIANTS = 8_000, 500
+# The updates and variants of each member. Long training learns the cities' habits but also their
+# dates; short training carries over better to other cities. Their mean beats both on validation.
+DAY_MEMBERS = ((16_000, 4_000), (4_000, 2_000))
+STEP_UPDATES, STEP_VARIANTS = 6_000, 433
 CHECKED_BATCHES = 100
 
 
@@ -29,7 +33,8 @@ def build(data: Path, output: Path, share: float = 1.0) -> None:
     """Write the weights to `output`, after this `share` of the full amount of work."""
     corpus = read_corpus(data, np.random.default_rng(0))
     steps, step_quantiles = trained_steps(corpus, share)
-    days, day_quantiles = trained_days(corpus, share)
+    members = [trained_member(corpus, share, seed) for seed in range(len(DAY_MEMBERS))]
+    days, day_quantiles = joined(members, corpus, share)
     ship(Networks(steps, days), calibration_of(step_quantiles, day_quantiles), output)
 
 
@@ -37,31 +42,45 @@ def trained_steps(corpus: dict[str, Days], share: float) -> tuple[Portable, Floa
     torch.manual_seed(0)
     network = Portable(PortableConfig())
     source = step_source(corpus, round(STEP_VARIANTS * share**0.5), np.random.default_rng(1))
-    return network, _train(network, step_stage(network, 2), source, STEP_UPDATES * share)
+    stage = step_stage(network, checks=2)
+    _train(network, stage, source, STEP_UPDATES * share)
+    return network, _quantiles(network, source, stage.batch_size, share)
 
 
-def trained_days(corpus: dict[str, Days], share: float) -> tuple[DayNetwork, Floats]:
-    torch.manual_seed(0)
-    network = DayNetwork(DayConfig())
-    source = day_source(corpus, round(DAY_VARIANTS * share**0.5), np.random.default_rng(2))
-    return network, _train(network, day_stage(network, 0.006, 2), source, DAY_UPDATES * share)
+def trained_member(corpus: dict[str, Days], share: float, number: int) -> nn.Module:
+    torch.manual_seed(number)
+    network, (updates, variants) = DayNetwork(DayConfig(members=1)), DAY_MEMBERS[number]
+    source = day_source(corpus, round(variants * share**0.5), np.random.default_rng(2 + number))
+    _train(network, day_stage(network, rate=0.006, checks=2), source, updates * share)
+    return network.members[0]
+
+
+def joined(
+    members: list[nn.Module], corpus: dict[str, Days], share: float
+) -> tuple[DayNetwork, Floats]:
+    network = DayNetwork(DayConfig(members=len(members)))
+    network.members = nn.ModuleList(members)
+    source = day_source(corpus, round(500 * share**0.5), np.random.default_rng(0))
+    return network, _quantiles(network, source, BATCH_SIZE, share)
 
 
 def calibration_of(step_quantiles: Floats, day_quantiles: Floats) -> Calibration:
     """Alike for every group, since the networks themselves allow for outages."""
-    by_step = np.stack([*[step_quantiles] * STEPS, day_quantiles])
+    by_step = np.stack([*[step_quantiles] * FIRST_STEPS, day_quantiles])
     return Calibration(np.tile(by_step, (len(Group), 1, 1)))
 
 
-def _train(network: nn.Module, stage: Stage, source: Source, updates: float) -> Floats:
-    """Returns the quantiles of its errors, in reaches, on examples drawn afresh."""
-    examples = max(round(updates), 1) * stage.batch_size
-    fresh = examples + torch.arange(min(CHECKED_BATCHES * stage.batch_size, examples))
-    training, checked = Examples(source, torch.arange(examples)), Examples(source, fresh)
-    log = train(network, [replace(stage, keep_best=False)], training, checked, Run())
+def _train(network: nn.Module, stage: Stage, source: Source, updates: float) -> None:
+    examples = Examples(source, torch.arange(max(round(updates), 1) * stage.batch_size))
+    checked = Examples(source, examples.ids[: CHECKED_BATCHES * stage.batch_size])
+    log = train(network, [replace(stage, keep_best=False)], examples, checked, Run())
     logger.info("Trained %s in %.0f s.", stage.name, log.seconds)
-    misses = []
-    for batch, targets in map(source.examples, source.passes(fresh)):
+
+
+def _quantiles(network: nn.Module, source: Source, batch_size: int, share: float) -> Floats:
+    """Of its errors, in reaches, on examples drawn afresh."""
+    misses, ids = [], torch.arange(math.ceil(CHECKED_BATCHES * share) * batch_size)
+    for batch, targets in map(source.examples, source.passes(ids)):
         prediction = network(batch)
         values = scores(
             prediction.forecast.numpy(), prediction.reach.numpy(), targets.values.numpy()

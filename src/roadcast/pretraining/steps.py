@@ -13,7 +13,7 @@ from roadcast.forecasting.memory import Memory
 from roadcast.models.anchornet.augment import augment
 from roadcast.models.anchornet.config import AnchorNetConfig
 from roadcast.models.anchornet.features import Tokens, inputs_for
-from roadcast.models.anchornet.portable import STEPS, Portable, Rescaling
+from roadcast.models.anchornet.portable import FIRST_STEPS, Portable, Rescaling
 from roadcast.network import Network
 from roadcast.pretraining.corpus import SIMULATED, Days
 from roadcast.pretraining.variety import variant
@@ -103,13 +103,15 @@ def step_source(corpus: dict[str, Days], variants: int, random: Generator) -> St
         readings = np.ascontiguousarray(values.reshape(len(values), -1).T)
         ids = pd.DataFrame(index=pd.RangeIndex(len(values)).astype(str))
         network = Network(readings, (source.first_day + first) * clock.slots_per_day, clock, ids)
-        issues = range(network.start + len(network) // 4, network.stop - STEPS)
-        memory = Memory.blank(network, inputs, STEPS, "impossible").settled(network, issues.start)
+        issues = range(network.start + len(network) // 4, network.stop - FIRST_STEPS)
+        memory = Memory.blank(network, inputs, FIRST_STEPS, "impossible").settled(
+            network, issues.start
+        )
         history, scale = (
-            Evidence.of(memory, network, issues, "open", STEPS).history,
+            Evidence.of(memory, network, issues, "open", FIRST_STEPS).history,
             Scale.of(readings),
         )
-        windows = Windows(history, inputs, STEPS, scale, torch.device("cpu"))
+        windows = Windows(history, inputs, FIRST_STEPS, scale, torch.device("cpu"))
         made.append(_Variant(windows, issues, scale, clock.slots_per_day))
     return StepSource(made)
 

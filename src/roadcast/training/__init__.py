@@ -1,1 +1,1 @@
-"""Batches of windows, input corruptions, and the one loop that trains every model."""
+"""The one training loop, with its optimisers, devices and checkpoints."""

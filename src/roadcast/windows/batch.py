@@ -143,3 +143,12 @@ class Prediction:
     reach: Tensor | None = None
     candidates: dict[str, Tensor] = field(default_factory=dict)
     gates: dict[str, Tensor] = field(default_factory=dict)
+
+
+def mean_prediction(predictions: list[Prediction]) -> Prediction:
+    """Of an ensemble's members, which all give a reach."""
+    if len(predictions) == 1:
+        return predictions[0]
+    reaches = [each.reach for each in predictions if each.reach is not None]
+    forecasts = [each.forecast for each in predictions]
+    return Prediction(torch.stack(forecasts).mean(0), torch.stack(reaches).mean(0))

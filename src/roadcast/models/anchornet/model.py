@@ -14,11 +14,12 @@ from roadcast.models.anchornet.features import WEEKLY, feature_count, inputs_for
 from roadcast.models.anchornet.mixing import Neighbourhood
 from roadcast.models.base import Model, NoOptions, Settings, Setup, Track
 from roadcast.training.recipe import Optimiser, Stage
-from roadcast.windows.batch import Batch, Prediction, Targets
+from roadcast.windows.batch import Batch, Prediction, Targets, mean_prediction
 from roadcast.windows.gather import History, Inputs
 
 REFERENCE_SENSORS = 200
 FEWEST_STEPS_PER_MILLION = 100
+COARSE_STEP_WORK = 0.35  # from 30 minutes on, the day network does most of the forecasting
 ANONYMOUS_EVERY = 25  # steps; on those the network practises on sensors as if they were new
 
 
@@ -51,18 +52,21 @@ class AnchorNet(Model[AnchorNetConfig]):
         self.around.measure(torch.from_numpy(training.readings - training.usual.mean[WEEKLY]))
 
     def forward(self, batch: Batch) -> Prediction:
-        return _mean(self._each(batch, self.around))
+        return mean_prediction(self._each(batch, self.around))
 
     def forward_new(self, batch: Batch) -> Prediction:
-        return _mean(self._each(batch, None))
+        return mean_prediction(self._each(batch, None))
 
     def recipe(self, windows: int) -> list[Stage]:
         config, sensors = self.config, self.setup.sensors
+        million_tokens = config.million_tokens
+        if self.corrects_pretrained(config, self.setup.track) and self.setup.slots_per_day <= 48:
+            million_tokens *= COARSE_STEP_WORK
         # A larger network gets as many steps, each of more tokens.
         growth = math.sqrt(max(sensors / REFERENCE_SENSORS, 1))
-        epochs = min(growth * config.million_tokens * 1e6 / (windows * sensors), config.epochs)
+        epochs = min(growth * million_tokens * 1e6 / (windows * sensors), config.epochs)
         # A short history gets smaller batches, or it would have too few steps to learn in.
-        fewest_steps = max(FEWEST_STEPS_PER_MILLION * config.million_tokens, 1)
+        fewest_steps = max(FEWEST_STEPS_PER_MILLION * million_tokens, 1)
         affordable = max(epochs * windows / fewest_steps, 4)
         size = max(round(min(growth * config.batch_tokens / sensors, affordable)), 1)
         correctors = (each for each in self.members if isinstance(each, Corrector))
@@ -122,11 +126,3 @@ class Unfitted(Model[NoOptions]):
 
 def _loss(predictions: list[Prediction], targets: Targets) -> Tensor:
     return torch.stack([targets.mae_and_pinball(each) for each in predictions]).mean()
-
-
-def _mean(predictions: list[Prediction]) -> Prediction:
-    if len(predictions) == 1:
-        return predictions[0]
-    reaches = [each.reach for each in predictions if each.reach is not None]
-    forecasts = [each.forecast for each in predictions]
-    return Prediction(torch.stack(forecasts).mean(0), torch.stack(reaches).mean(0))

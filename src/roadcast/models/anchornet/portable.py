@@ -12,7 +12,7 @@ from roadcast.models.anchornet.features import Tokens, feature_count, inputs_for
 from roadcast.windows.batch import Batch, Expected, Prediction
 from roadcast.windows.gather import Scale
 
-STEPS = 12
+FIRST_STEPS = 12
 OWN_SCALE = Scale(mean=1.0, deviation=0.4)  # of readings as multiples of their own level
 EXTRA_FEATURES = 3
 
@@ -30,8 +30,8 @@ class Portable(nn.Module):
         super().__init__()
         self.config = config
         shape = AnchorNetConfig(width=config.width, blocks=config.blocks, embedding=1)
-        features = feature_count(inputs_for("open"), STEPS) + EXTRA_FEATURES
-        self.corrector = Corrector(shape, 0, STEPS, features)
+        features = feature_count(inputs_for("open"), FIRST_STEPS) + EXTRA_FEATURES
+        self.corrector = Corrector(shape, 0, FIRST_STEPS, features)
 
     def forward(self, tokens: Tokens) -> Prediction:
         """In standard scores of `OWN_SCALE`."""

@@ -18,13 +18,15 @@ from roadcast.network.clock import Integers
 POOLED_WEEKS = (6, 12, 52)  # each span between these gives one mean day for each weekday
 HOLIDAYS = 4  # the latest that are older than the recent days
 SOURCES = RECENT_DAYS + 7 * (len(POOLED_WEEKS) - 1) + HOLIDAYS
+SCALE_HOURS = 72
+CLOSURE_DAYS, REOPENING = 8, 10.0  # traffic so many times that of so many days is a reopening
 HIGHEST = 50.0  # times the sensor's mean
 
 
 class Samples(NamedTuple):
     """Source days are the recent ones (today last), then the pooled ones, then old holidays."""
 
-    scale: Floats  # the sensor's mean over the recent days; NaN if it has no reading there
+    scale: Floats  # the sensor's mean over the recent days; NaN if it has been silent for a year
     sources: Floats  # (sample, source day, hour); NaN where unknown
     source_rows: Integers  # (sample, source day): in the almanac
     profile: Floats  # (sample, weekday, hour): the usual day at the current level
@@ -75,11 +77,10 @@ def _fill(
             if 0 <= rows[place] - RECENT_DAYS < len(diary):
                 for hour in range(last_hours[sample] + 1 if rows[place] == today else HOURS):
                     days[place, hour] = diary[rows[place] - RECENT_DAYS, hour]
-        mean = mean_of(days[:RECENT_DAYS])
         _pool_weeks(diary, almanac.holiday, today, days[RECENT_DAYS:], rows[RECENT_DAYS:])
+        _forget_closure(days)
+        mean = _scale(days)
         _old_holidays(diary, almanac.holiday, first, mean, days[-HOLIDAYS:], rows[-HOLIDAYS:])
-        if np.isnan(mean):  # silent for weeks, so the older days must do
-            mean = mean_of(days)
         into.scale[sample] = mean
         divisor = mean if mean > 0 else np.float32(1)
         for place in range(SOURCES):
@@ -92,6 +93,49 @@ def _fill(
             days, into.levels[sample], weekday, holiday, into.profile[sample], into.kinds[sample]
         )
         _year_before(diary, today, ahead[sample], into.last_year[sample])
+
+
+@compiled
+def _forget_closure(days: Floats) -> None:
+    """Once a road has reopened, blank the days of its closure, which say nothing of it now."""
+    means = np.zeros(len(days), np.float32)
+    for day in range(len(days)):
+        means[day] = mean_of(days[day : day + 1])
+    since, whole_days, lowest = 0.0, 0, np.inf
+    for first in range(RECENT_DAYS - 1, CLOSURE_DAYS - 1, -1):
+        if _hours_seen(days[first : first + 1]) < HOURS * 3 // 4:
+            continue
+        since, whole_days, lowest = since + means[first], whole_days + 1, min(lowest, means[first])
+        closed, closed_days = since / whole_days / REOPENING, 0
+        # The day before may be the one on which it reopened.
+        for day in range(first - CLOSURE_DAYS, first - 1):
+            closed_days += means[day] < closed
+        if closed_days == CLOSURE_DAYS - 1 and lowest > 3 * closed:
+            for day in range(len(days)):
+                if not first <= day < RECENT_DAYS and means[day] < closed:
+                    for hour in range(HOURS):
+                        days[day, hour] = np.nan
+            return
+
+
+@compiled
+def _scale(days: Floats) -> np.float32:
+    """The recent days' mean. A few hours may be a quiet night, so older weeks make up a lack."""
+    recent, older = mean_of(days[:RECENT_DAYS]), mean_of(days[RECENT_DAYS:])
+    if np.isnan(recent) or np.isnan(older):
+        return older if np.isnan(recent) else recent
+    return np.float32(
+        older + (recent - older) * min(_hours_seen(days[:RECENT_DAYS]) / SCALE_HOURS, 1)
+    )
+
+
+@compiled
+def _hours_seen(days: Floats) -> int:
+    count = 0
+    for day in range(len(days)):
+        for hour in range(HOURS):
+            count += not np.isnan(days[day, hour])
+    return count
 
 
 @compiled
@@ -131,7 +175,7 @@ def _old_holidays(
         ):
             around = mean_of(diary[max(day - 7, 0) : day + 7])
             for hour in range(HOURS):
-                into[place, hour] = diary[day, hour] * (1 if np.isnan(mean) else mean / around)
+                into[place, hour] = diary[day, hour] * (mean / around)
             rows[place] = row
             place += 1
 

@@ -9,12 +9,12 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from roadcast.anchors.diary import HOURS, Diary
+from roadcast.anchors.diary import HOURS, Diary, finished_hours
 from roadcast.models.days.almanac import DAYS_AHEAD, Almanac
 from roadcast.models.days.features import DayBatch
 from roadcast.models.days.model import DayNetwork
 from roadcast.network import Floats
-from roadcast.network.clock import Integers
+from roadcast.network.clock import HOUR, Integers
 from roadcast.training.recipe import Optimiser, Stage
 from roadcast.windows.batch import Targets
 
@@ -36,9 +36,12 @@ class DaySampler:
     pairs: Integers  # (pair, 2): the positions of a sensor and of a day to issue from
     stop: int  # the position of the first day that is not a target
     mean: float
+    hours_known: Integers  # the choices of how much of an issue day is known
 
     @classmethod
-    def of(cls, almanac: Almanac, diary: Diary, issue_days: range, stop: int) -> Self:
+    def of(
+        cls, almanac: Almanac, diary: Diary, issue_days: range, stop: int, step: int = HOUR
+    ) -> Self:
         """Days are positions in the diary. Targets lie before the day `stop`."""
         reported = ~np.isnan(diary.means[:, :stop]).all(axis=2)
         chosen = reported | (np.random.default_rng(0).random(reported.shape) < SILENT_SHARE)
@@ -46,12 +49,14 @@ class DaySampler:
         pairs = np.argwhere(chosen[:, issue_days.start : issue_days.stop])
         pairs[:, 1] += issue_days.start
         mean = float(np.nanmean(diary.means[:, :stop])) if reported.any() else 0.0
-        return cls(almanac, diary, pairs[: len(pairs) if mean > 0 else 0], stop, mean)
+        return cls(
+            almanac, diary, pairs[: len(pairs) if mean > 0 else 0], stop, mean, finished_hours(step)
+        )
 
     def draw(self, count: int, random: Generator) -> tuple[DayBatch, Floats, Floats]:
         """A batch, its targets and their weights."""
         sensors, days = self.pairs[random.integers(len(self.pairs), size=count)].T.copy()
-        hours_known = random.integers(1, HOURS + 1, count)
+        hours_known = random.choice(self.hours_known, count)
         later = [random.integers(first, last + 1, count) for first, last in LATER_DAYS]
         ahead = np.column_stack([np.tile([-1, 0, 1], (count, 1)), *later])
         hours = (self.diary.first_day + days) * HOURS + hours_known
@@ -96,7 +101,8 @@ def day_stage(network: DayNetwork, rate: float, checks: int) -> Stage:
     """One pass through the examples, however many there are."""
 
     def loss(batch: DayBatch, targets: Targets) -> Tensor:
-        return targets.mae_and_pinball(network(batch))
+        losses = [targets.mae_and_pinball(member(batch)) for member in network.members]
+        return torch.stack(losses).mean()
 
     optimiser = Optimiser(
         rate,

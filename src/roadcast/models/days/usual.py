@@ -80,7 +80,7 @@ def usual_week(
             median, spread = _median(values, size), np.float32(0)
             for index in range(size):
                 spread += abs(values[index] - median)
-            kinds[kind, 0, hour], kinds[kind, 1, hour] = median, spread / max(size - 1, 1)
+            kinds[kind, 0, hour], kinds[kind, 1, hour] = median, spread / max(int(size) - 1, 1)
         _fill_unseen_kinds(days, hour, kinds)
         for first in range(7):
             size, own_day = np.int64(0), weekday[first]
