@@ -207,3 +207,45 @@ def test_every_column_s_role_is_noted():
     notes = " ".join(read(table).notes)
     assert all(repr(column) in notes for column in ["time", *table])
     assert "'rivi' (a count of the rows)" in notes
+
+
+@pytest.mark.parametrize(
+    ("sites", "rows"),
+    [(["Tori", "Silta"], slice(None)), ([501, 502], np.r_[:20, 26:48])],
+    ids=["names", "numbers"],
+)
+def test_a_counter_that_moves_is_not_one_sensor(refusal, sites, rows):
+    table = counts("määrä").assign(piste=np.repeat(sites, [22, 26])).iloc[rows]
+    assert "give --sensor-column 'piste' if each is a site" in refusal(table)
+    assert read(table, sensor_column="piste").ids == sorted(map(str, sites))
+
+
+def test_a_spell_may_be_only_a_remark(refusal):
+    table = counts("A").assign(vaihe=np.repeat(["ennen", "jälkeen"], [22, 26]))
+    assert "or else --layout wide" in refusal(table)
+    assert read(table, like=read(table, layout="wide")).ids == ["A"]
+    assert read(counts("A").assign(päivä=np.repeat(["ke", "to"], 24))).ids == ["A"]
+
+
+@pytest.mark.parametrize("nothing", [-1, "undefined"])
+def test_a_dead_sensor_is_read_once_it_reports(nothing):
+    table = counts("A", "B", "C")
+    earlier = read(table.assign(B=nothing))
+    assert np.isnan(earlier.readings[:, 1]).all()
+    assert_array_equal(read(table, like=earlier).readings, table)
+
+
+def test_a_sensor_that_opens_with_a_word_is_not_passed_over(refusal):
+    table = counts("A", "B").astype(str)
+    table.iloc[:30, 1] = "rikki"
+    assert "column 'B' holds 'rikki'" in refusal(table)
+
+
+def test_day_rows_with_no_header(file, refusal):
+    days = counts("A").to_numpy().reshape(2, 24)
+    path = file(pd.DataFrame(days, ["2024-03-13", "2024-03-14"]).to_csv(header=False))
+    assert "--layout day-rows or --layout wide" in refusal(path)
+    network = read(path, layout="day-rows")
+    assert network.clock.step == 3600
+    assert_array_equal(network.readings[:, 0], days.ravel())
+    assert len(read(path, layout="wide").ids) == 24

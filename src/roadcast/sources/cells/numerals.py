@@ -13,7 +13,8 @@ from roadcast.network import Floats
 from roadcast.network.choices import DecimalMark
 from roadcast.sources.errors import BadRowsError
 
-_BLANK = r"(?i)^\s*(|-+|—|–|\.|\?|na|n/a|n\.a\.|nan|nat|null|none|missing|\\N|#[a-z/0]+[!?]?)\s*$"  # noqa: RUF001
+_NO_VALUE = r"na|n/a|n\.a\.|nan|nat|null|none|missing|undefined"
+_BLANK = rf"(?i)^\s*(|-+|—|–|\.|\?|{_NO_VALUE}|\\N|#[a-z/0]+[!?]?)\s*$"  # noqa: RUF001
 _GROUPING = "[ '\u00a0\u202f\u2019]"
 _WITH_POINT = r"^[-+]?(([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][-+]?\d+)?$"
 _WITH_COMMA = r"^[-+]?(([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d*)?|,\d+)([eE][-+]?\d+)?$"

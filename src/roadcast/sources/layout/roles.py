@@ -7,6 +7,7 @@ from roadcast.errors import RoadcastError
 from roadcast.network import Measure
 from roadcast.sources.cells import headers
 from roadcast.sources.cells.headers import is_only_a_quantity, is_subdivision, measure_in
+from roadcast.sources.cells.table import Table
 from roadcast.sources.layout import sensor_columns, value_columns
 from roadcast.sources.layout.exports import COUNT, NPMRDS, UNKNOWN
 from roadcast.sources.layout.outline import Layout, Precedent
@@ -20,8 +21,11 @@ def complete(layout: Layout, rows: Rows, options: ReadOptions, precedent: Preced
     """The layout with its columns of ids and of readings, and what those measure."""
     if layout.sensor is None:
         layout = _with_sensor(layout, rows, precedent)
+        is_open = not (options.layout or precedent.ids) and bool(layout.values or layout.rest[1:])
+        if is_open and all(map(is_subdivision, layout.sensor or ())):
+            sensor_columns.refuse_moves(rows, layout.sensor or [], layout.rest, bool(layout.slots))
     if layout.slots:
-        return _as_day_rows(layout, rows.table.name, options, precedent)
+        return _as_day_rows(layout, rows.table, options, precedent)
     series = Series.under(rows, layout.sensor or [])
     if layout.values is None and _counts_vehicles(layout, rows, series, options, precedent):
         return replace(layout, values=[], measure=COUNT, is_per_vehicle=True)
@@ -58,12 +62,14 @@ def _with_sensor(layout: Layout, rows: Rows, precedent: Precedent) -> Layout:
     return replace(layout, sensor=sensor, rest=rest, is_as_named=sensor == named)
 
 
-def _as_day_rows(layout: Layout, name: str, options: ReadOptions, precedent: Precedent) -> Layout:
-    first = next(iter(layout.slots))
+def _as_day_rows(
+    layout: Layout, table: Table, options: ReadOptions, precedent: Precedent
+) -> Layout:
+    name, first = table.name, next(iter(layout.slots))
     word = headers.plain(first).strip("0123456789")
     are_plainly_times = ":" in first or word in ("h", "hr", "hour", "am")
     is_stated = options.layout or precedent.choices.layout == "day-rows"
-    if not (layout.sensor or is_stated or are_plainly_times):
+    if not ((layout.sensor and table.heading.is_named) or is_stated or are_plainly_times):
         raise RoadcastError(
             f"The numbered columns of {name} may be times of day or sensors; "
             "give --layout day-rows or --layout wide."
@@ -96,7 +102,7 @@ def _with_values(layout: Layout, rows: Rows, options: ReadOptions, precedent: Pr
         values = value_columns.choose(table, declared, options, precedent.quantity, is_long=True)
         return replace(layout, values=values)
 
-    numeric = [c for c in layout.rest if table.is_numeric(c)]
+    numeric = [c for c in layout.rest if table.is_numeric(c) or value_columns.starts_late(rows, c)]
     is_long = bool(layout.sensor) or options.layout == "long"
     is_long |= any(map(is_subdivision, layout.rest))
     is_wide = layout.is_wide or (not options.value and _are_sensors(numeric, layout, is_long))

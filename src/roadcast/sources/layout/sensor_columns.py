@@ -17,6 +17,7 @@ from roadcast.errors import RoadcastError
 from roadcast.sources.cells.headers import (
     ANY_ID,
     SOME_ID,
+    is_bookkeeping,
     is_only_a_quantity,
     is_subdivision,
     measure_in,
@@ -31,6 +32,7 @@ MOST_CANDIDATES = 24
 MOST_PAIRED = 8
 UNNAMED = 9  # the rank of a name that says nothing of ids
 ENOUGH_GAIN = 12  # more steady rows than an hour that happened twice can explain
+SHORTEST_STAY = 6  # the steps that a portable counter spends at a site, on average
 _TIME_BITS = 40  # of a key, below those that hold the sensor
 
 
@@ -177,6 +179,37 @@ def refuse_lookalikes(rows: Rows, columns: list[str], time: TimeColumns) -> None
                 f"{column!r} in {table.name} may hold times of day or sensors; give "
                 f"{option('--time-column', [*time.columns, column])} or "
                 f"{option('--sensor-column', columns)}."
+            )
+
+
+def refuse_moves(rows: Rows, chosen: list[str], rest: list[str], are_days: bool) -> None:
+    """Stop where a column holds each text for a spell, as the sites of a portable counter do.
+
+    The rows then make one steady series, so nothing shows whether these are sites or remarks.
+    """
+    order = rows.stamps.instants.argsort()
+    wall = rows.stamps.wall[order].astype("M8[s]")
+    gaps = np.diff(wall)
+    turns = [np.flatnonzero(np.diff(wall.astype(unit))) for unit in ("M8[D]", "M8[M]")]
+    is_break = gaps > np.maximum(np.roll(gaps, 1), np.roll(gaps, -1))
+    most_sites = len(order) / (2 if are_days else SHORTEST_STAY)
+    for column in likeliest_first(rows, [c for c in rest if not is_bookkeeping(c)]):
+        sites = rows.labels(column).texts
+        if not 1 < len(sites) <= most_sites or {"", "0"} & set(sites):
+            continue
+        labels, site_at = Labels.of(rows.cells([column])[column]), np.empty_like(order)
+        site_at[rows.times.codes] = labels.codes
+        moves = np.flatnonzero(np.diff(site_at[order]))
+        if (site_at[rows.times.codes] != labels.codes).any() or len(moves) >= 2 * len(sites):
+            continue
+        # With no break in the recording, it may name the day or month, or be a reading.
+        is_broken = 2 * np.count_nonzero(is_break[moves]) >= len(moves)
+        follows_calendar = any(np.array_equal(moves, turn) for turn in turns)
+        if is_broken or not (follows_calendar or rows.table.is_numeric(column)):
+            raise RoadcastError(
+                f"{column!r} in {rows.table.name} holds {listing(sites, 3)} in turn; give "
+                f"{option('--sensor-column', [column, *chosen])} if each is a site, or else "
+                f"--layout {'day-rows' if are_days else 'long' if chosen else 'wide'}."
             )
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import PurePath
 from typing import Self
 
@@ -175,6 +176,9 @@ def _counted_from(options: ReadOptions, rows: int) -> pa.Array:
 
 def slot_columns(table: Table) -> dict[str, int]:
     """The columns that are times of day, as in day rows, each with its seconds since midnight."""
+    if not table.heading.is_named:
+        last = list(takewhile(table.is_numeric, reversed(table.columns)))[::-1]
+        return {c: n * DAY // len(last) for n, c in enumerate(last) if len(last) in SLOTS_IN_A_DAY}
     timed = {c: second for c in table.columns if (second := time_of_day(c)) is not None}
     if len(timed) >= 4:
         first, *_, last = timed

@@ -32,7 +32,8 @@ def no_readings(rows: Rows, columns: list[str], sensor: Sequence[str]) -> dict[s
     varying = every[np.ptp(np.nan_to_num(every), axis=1) > 0]
     low, high = np.nanquantile(varying, [0.5, 1]) if len(varying) else (0, np.inf)
     for column, numbers in zip(columns, every, strict=True):
-        is_constant = len(numbers) >= DAY_OF_ROWS and np.ptp(numbers) == 0 and numbers.any()
+        is_dead = numbers[0] <= 0 and numbers[0] % 1 == 0  # as 0, -1 and -999 say
+        is_constant = len(numbers) >= DAY_OF_ROWS and np.ptp(numbers) == 0 and not is_dead
         if _counts_rows(numbers):
             found[column] = "a count of the rows"
         elif numbers.any() and (calendar == numbers).all(axis=1).any():
@@ -44,6 +45,12 @@ def no_readings(rows: Rows, columns: list[str], sensor: Sequence[str]) -> dict[s
         elif is_constant and not low / 5 <= numbers[0] <= 2 * high:  # unlike a stuck sensor
             found[column] = "the same throughout"
     return {column: what for column, what in found.items() if not measure_in(column).quantity}
+
+
+def starts_late(rows: Rows, column: str) -> bool:
+    """Whether a column opens with one word, such as 'offline', and goes on in numbers."""
+    is_one_word = len(set(rows.table.sample(column)[:FEWEST_ROWS])) == 1
+    return is_one_word and bool(np.isfinite(rows.numbers([column])).sum() >= FEWEST_ROWS)
 
 
 def _counts_rows(numbers: NDArray[np.float64]) -> bool:
