@@ -14,7 +14,7 @@ def vocabulary(text: str) -> frozenset[str]:
 
 LATITUDE = ("latitude", "lat", "start_latitude", "nb_latitude", "breitengrad")
 LONGITUDE = ("longitude", "lon", "lng", "long", "start_longitude", "nb_longitude", "längengrad")
-COORDINATES = {re.sub("_", "", name) for name in LATITUDE + LONGITUDE}
+COORDINATES = {name.replace("_", "") for name in LATITUDE + LONGITUDE}
 
 ANY_ID = 4  # the rank of a bare 'ID', which may only number the rows
 SOME_ID = 5  # the rank of a name such as 'Installation ID', which identifies something or other
@@ -32,8 +32,8 @@ _SUBDIVISION = vocabulary(
     "direction dir lane approach carriageway channel movement richtung spur fahrstreifen sens voie "
     "sentido carril richting"
 )
-_CALENDAR = vocabulary("year month day weekday dow dayofweek week weekend holiday hour minute")
-_BOOKKEEPING = _CALENDAR | vocabulary(
+_BOOKKEEPING = vocabulary(
+    "year month day weekday dow dayofweek week weekend holiday hour minute "
     "index unnamed row points lat latitude lon lng long longitude easting northing lanes length "
     "miles milepost postmile quality qualitaet flag status valid observed samples confidence "
     "version interval period limit district type temp temperature rain precipitation snow wind "

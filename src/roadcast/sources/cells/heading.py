@@ -9,7 +9,7 @@ from roadcast.errors import RoadcastError
 from roadcast.sources.cells.headers import is_row_of_units, words
 from roadcast.sources.cells.labels import tidy_id
 from roadcast.sources.cells.numerals import is_blank, is_number
-from roadcast.sources.cells.stamps import has_date, time_of_day
+from roadcast.sources.cells.stamps import has_date, is_clock
 from roadcast.writing import unguard_formula
 
 MOST_TITLE_ROWS = 60
@@ -118,7 +118,7 @@ def _belong_together(upper: Row, lower: Row) -> bool:
     """Whether two rows are one header, such as sites above their directions."""
     if len(upper) != len(lower) or upper == lower or is_row_of_units(lower):
         return False
-    has_times = any(has_date(cell) or time_of_day(cell) is not None for cell in [*upper, *lower])
+    has_times = any(has_date(cell) or is_clock(cell) for cell in [*upper, *lower])
     if has_times or not any(map(words, lower)):
         return False
     names = [cell for cell in lower[1:] if words(cell)]

@@ -58,6 +58,10 @@ def has_date(text: str) -> bool:
     return _STAMP.fullmatch(text.strip()) is not None
 
 
+def is_clock(text: str) -> bool:
+    return time_of_day(text) is not None
+
+
 def is_stamp(text: str) -> bool:
     """Whether this is a date, or a number that could stand for one."""
     return has_date(spelled_out(text.strip()))

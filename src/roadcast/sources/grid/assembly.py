@@ -68,9 +68,8 @@ class _Placed:
 
 
 def assemble(parts: Sequence[Observations], clock: Clock, notes: list[str]) -> Network:
-    ids, start, tables = _placed(parts, clock)
+    ids, start, slots, tables = _placed(parts, clock)
     placements = [table.placement for table in tables]
-    slots = max(int(placement.slots.max()) for placement in placements) + 1 - start
     last_repeat = max(int(placement.later.max()) for placement in placements) + 1 - start
     readings = np.full((last_repeat, len(ids)), np.nan, np.float32)
     grid, given = readings.reshape(-1), 0
@@ -107,9 +106,9 @@ def tally(
     parts: Sequence[Observations], clock: Clock, measure: Measure, notes: list[str]
 ) -> Network:
     """Count the vehicles in each slot, or average their speeds."""
-    ids, start, tables = _placed(parts, clock, exactly=True)
+    ids, start, slots, tables = _placed(parts, clock, exactly=True)
     cells, values = _gathered(block for table in tables for block in table.cells())
-    size = (max(int(table.placement.slots.max()) for table in tables) + 1 - start) * len(ids)
+    size = slots * len(ids)
     totals = np.bincount(cells, values, size).reshape(-1, len(ids))
     is_counted = values > 0 if measure.quantity == "speed" else None
     counts = np.bincount(cells, is_counted, size).reshape(totals.shape)
@@ -129,8 +128,8 @@ def tally(
 
 def _placed(
     parts: Sequence[Observations], clock: Clock, exactly: bool = False
-) -> tuple["pd.Index[str]", int, list[_Placed]]:
-    """The grid's ids and first slot, and each table's place in it."""
+) -> tuple["pd.Index[str]", int, int, list[_Placed]]:
+    """The grid's ids, first slot and number of slots, and each table's place in it."""
     ids = pd.Index(in_sensor_order(sensor for part in parts for sensor in part.ids), name="sensor")
     placements = [place(part.stamps, clock, part.marks_ends, exactly) for part in parts]
     start = min(int(placement.slots.min()) for placement in placements)
@@ -150,7 +149,7 @@ def _placed(
         _Placed(part, placement, ids.get_indexer(pd.Index(part.ids)), start, len(ids))
         for part, placement in zip(parts, placements, strict=True)
     ]
-    return ids, start, tables
+    return ids, start, slots, tables
 
 
 def refuse_stray_dates(

@@ -131,7 +131,7 @@ def zone_of(stamps: Stamps, notes: list[str]) -> str | None:
         # The first and last stamps of each day's offsets are enough to tell zones apart.
         by_day = pd.Series(instants).groupby([instants // DAY, stamps.offset])
         telling = np.concatenate([by_day.idxmin(), by_day.idxmax()])
-        for zone in _zones():
+        for zone in (*LIKELY_ZONES, *sorted(available_timezones())):
             if (_local(instants[telling], zone) == stamps.wall[telling]).all():
                 notes.append(f"Took the time zone to be {zone}, which fits the UTC offsets.")
                 return zone
@@ -142,11 +142,6 @@ def zone_of(stamps: Stamps, notes: list[str]) -> str | None:
 def pooled(stamps: Sequence[Stamps]) -> Stamps:
     wall = np.concatenate([each.wall for each in stamps])
     return Stamps(wall, np.concatenate([each.offset for each in stamps]))
-
-
-def _zones() -> Iterable[str]:
-    yield from LIKELY_ZONES
-    yield from sorted(available_timezones())
 
 
 def _at_last_minute(into_slot: Integers, step: int) -> bool:

@@ -106,9 +106,8 @@ EXPORTS = (
 
 
 def recognise(table: Table) -> Export:
-    if (
-        not table.heading.is_named
-    ):  # only its direction, in the fifth field, marks a Clearinghouse file
+    if not table.heading.is_named:
+        # Only its direction, in the fifth field, marks a Clearinghouse file.
         fits = len(table.columns) >= 12 and table.mostly("column 5", set("NSEW").__contains__)
         return PEMS_CLEARINGHOUSE if fits else UNKNOWN
     columns = set(map(plain, table.columns))

@@ -249,9 +249,6 @@ def _places(coordinates: pa.Table, ids: Labels) -> pd.DataFrame:
     """Each sensor's place as its last row gives it, where that is on the globe and not 0, 0."""
     last_rows = np.zeros(len(ids.texts), np.int64)
     np.maximum.at(last_rows, ids.codes, np.arange(len(ids)))
-    latitude, longitude = (
-        pd.to_numeric([t.replace(",", ".") for t in Labels.of(column).per_row()], errors="coerce")
-        for column in coordinates.take(last_rows).columns
-    )
+    latitude, longitude = roughly_numbers(coordinates.take(last_rows))
     places = pd.DataFrame({"latitude": latitude, "longitude": longitude}, ids.texts, dtype=float)
     return places.query("0 < abs(latitude) <= 90 and abs(longitude) <= 180")

@@ -23,6 +23,7 @@ from roadcast.sources.cells.stamps import (
     date_part,
     dates_within,
     has_date,
+    is_clock,
     is_stamp,
     seconds_into_day,
     time_of_day,
@@ -70,7 +71,7 @@ class TimeColumns:
     @classmethod
     def find(cls, table: Table) -> Self:
         written = [c for c in table.columns if not table.is_typed_number(c)]
-        clocks = [c for c in written if table.mostly(c, _is_clock)]
+        clocks = [c for c in written if table.mostly(c, is_clock)]
         dated = [c for c in written if c not in clocks and table.mostly(c, has_date)]
         dated = [c for c in dated if sensor_rank(c) is None] or dated  # an id may be 10.1.12
         columns = table.columns
@@ -143,7 +144,7 @@ def find_times(table: Table, options: ReadOptions) -> tuple[Table, TimeColumns]:
     except NoDatesError:
         around = "\n".join([*table.columns[:2], table.heading.remarks])
         days = dates_within(around) or dates_within(PurePath(table.name).name)
-        has_clock = any(table.mostly(c, _is_clock) for c in table.columns[:20])
+        has_clock = any(table.mostly(c, is_clock) for c in table.columns[:20])
         if options.start and not has_clock:
             table = table.with_column(GIVEN, lambda rows: _counted_from(options, rows))
         elif len(days) == 1 and (has_clock or slot_columns(table)):
@@ -244,10 +245,6 @@ def _numbers_slots(table: Table, column: str) -> bool:
     codes = Labels.of(table.load([column])[column]).map(lambda text: text.lstrip("0") or "0")
     rises = np.diff(np.array(numbers, int))
     return set(codes.texts) == hours and np.isin(rises, (0, 1, -23)).mean() > 0.9
-
-
-def _is_clock(text: str) -> bool:
-    return time_of_day(text) is not None
 
 
 def _says(header: str, terms: frozenset[str]) -> bool:
