@@ -249,3 +249,11 @@ def test_day_rows_with_no_header(file, refusal):
     assert network.clock.step == 3600
     assert_array_equal(network.readings[:, 0], days.ravel())
     assert len(read(path, layout="wide").ids) == 24
+
+
+@pytest.mark.parametrize(("name", "mean"), [("bike_count", 10), ("pyörät", 200)])
+def test_weather_that_outnumbers_the_counts(refusal, name, mean):
+    weather = counts("tuuli", "sade", "lämpö", mean=100, seed=1) / 9.7
+    table = counts(name, mean=mean).join(weather)
+    assert f"--value '{name}'" in refusal(table)
+    assert len(read(table, layout="wide").ids) == 4

@@ -105,6 +105,8 @@ def _with_values(layout: Layout, rows: Rows, options: ReadOptions, precedent: Pr
     numeric = [c for c in layout.rest if table.is_numeric(c) or value_columns.starts_late(rows, c)]
     is_long = bool(layout.sensor) or options.layout == "long"
     is_long |= any(map(is_subdivision, layout.rest))
+    if not any(column in precedent.ids for column in numeric):
+        is_long |= value_columns.is_one_count_among_others(rows, numeric)
     is_wide = layout.is_wide or (not options.value and _are_sensors(numeric, layout, is_long))
     describes = headers.is_no_sensor if is_wide else headers.is_bookkeeping
     passed_over = {*precedent.choices.left_out, *map(table.find, export.marks)}

@@ -178,8 +178,8 @@ def _counted_from(options: ReadOptions, rows: int) -> pa.Array:
 def slot_columns(table: Table) -> dict[str, int]:
     """The columns that are times of day, as in day rows, each with its seconds since midnight."""
     if not table.heading.is_named:
-        last = list(takewhile(table.is_numeric, reversed(table.columns)))[::-1]
-        return {c: n * DAY // len(last) for n, c in enumerate(last) if len(last) in SLOTS_IN_A_DAY}
+        day = list(takewhile(table.is_numeric, reversed(table.columns)))[::-1]
+        return {c: n * DAY // len(day) for n, c in enumerate(day) if len(day) in SLOTS_IN_A_DAY}
     timed = {c: second for c in table.columns if (second := time_of_day(c)) is not None}
     if len(timed) >= 4:
         first, *_, last = timed

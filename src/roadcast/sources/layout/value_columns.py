@@ -17,6 +17,7 @@ from roadcast.sources.wording import listing, option
 
 FEWEST_ROWS = 12  # in which a column can show what it is
 DAY_OF_ROWS = 24  # for signs that readings could show by chance in fewer
+MOST_COVARIATES = 24  # columns, such as weather, that may stand beside a site's counts
 
 
 def no_readings(rows: Rows, columns: list[str], sensor: Sequence[str]) -> dict[str, str]:
@@ -62,17 +63,28 @@ def _counts_rows(numbers: NDArray[np.float64]) -> bool:
     return bool(always_rises and (rises.min() < rises.max() or numbers[0] > 100_000))
 
 
+def is_one_count_among_others(rows: Rows, columns: list[str]) -> bool:
+    """Whether only one column is named as a count, and others hold fractions, as weather does."""
+    others = [column for column in columns if measure_in(column).unit != "veh"]
+    is_lone = 0 < len(others) == len(columns) - 1 <= MOST_COVARIATES
+    return is_lone and bool(_are_fractional(np.nan_to_num(rows.numbers(others))).any())
+
+
+def _are_fractional(numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
+    return np.asarray((numbers % 1 != 0).sum(axis=1) > 0.5 * (numbers != 0).sum(axis=1))
+
+
 def refuse_other_kinds(rows: Rows, columns: list[str]) -> None:
-    """Stop where a few columns of small or large fractions stand among columns of counts."""
+    """Stop where columns of small or large fractions stand among columns of counts."""
     if len(rows.sampled) < DAY_OF_ROWS:
         return
     numbers = np.nan_to_num(rows.numbers(columns))
     is_whole, levels = (numbers % 1 == 0).all(axis=1), numbers.mean(axis=1)
     counts = levels[is_whole & (levels > 0)]
-    if 2 * len(counts) < len(columns):
+    is_busy = len(columns) <= MOST_COVARIATES and len(np.unique(numbers[is_whole])) > FEWEST_ROWS
+    if 2 * len(counts) < len(columns) and not is_busy:
         return
-    is_fractional = (numbers % 1 != 0).sum(axis=1) > 0.5 * (numbers != 0).sum(axis=1)
-    is_odd = is_fractional & ((3 * levels < counts.min()) | (levels > 3 * counts.max()))
+    is_odd = _are_fractional(numbers) & ((3 * levels < counts.min()) | (levels > 3 * counts.max()))
     if is_odd.any():
         odd, rest = (np.array(columns)[chosen].tolist() for chosen in (is_odd, ~is_odd))
         raise RoadcastError(
