@@ -44,6 +44,7 @@ nav:
       - service.md
       - api.md
   - Models:
+      - pretrained.md
       - anchornet.md
       - results.md
   - The papers:

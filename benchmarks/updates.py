@@ -31,7 +31,9 @@ def main():
         network, given.model, effort=given.effort, horizon=24, until=before
     )
     for month, following in pairwise(months):
-        updated = roadcast.fit(network.between(month.start_time, month.end_time), start_from=updated)
+        updated = roadcast.fit(
+            network.between(month.start_time, month.end_time), start_from=updated
+        )
         so_far = network.until(following.end_time)
         ours, theirs = (
             roadcast.evaluate(model, so_far, since=following.start_time, every=11).to_dict()["mae"]
