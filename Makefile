@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+BIOME := .venv/node_modules/.bin/biome
 PEERS := benchmarks/.peers
 
 .PHONY: demo test lint docs benchmark weights
@@ -16,6 +17,7 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	test ! -x $(BIOME) || $(BIOME) check
 
 docs: .venv/installed
 	$(BIN)/zensical build --strict --clean
@@ -36,4 +38,5 @@ $(PEERS)/installed: pyproject.toml benchmarks/requirements.txt
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[dev]'
+	! command -v npm >/dev/null || npm install --silent --prefix .venv @biomejs/biome@2.6.12
 	touch $@

@@ -6,7 +6,7 @@ import torch
 
 import roadcast
 from roadcast import RoadcastError
-from roadcast.forecasting import fit as fitting
+from roadcast.forecasting import updating
 from support import assert_same_forecasts, small_network
 
 NETWORK = small_network(sensors=6, days=16)
@@ -22,7 +22,7 @@ def earlier():
 
 @pytest.fixture
 def always_better(monkeypatch):
-    monkeypatch.setattr(fitting, "is_clearly_better", lambda *errors: True)
+    monkeypatch.setattr(updating, "is_clearly_better", lambda *errors: True)
 
 
 def test_weights_and_buffers_move_with_each_sensors_id(earlier, always_better):

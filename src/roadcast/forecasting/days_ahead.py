@@ -104,9 +104,8 @@ class DayForecaster:
         rows = (issues - issues[0])[:, None] + np.arange(values.shape[2])
         values[:2] *= self._shape[group_of("working", calendar)[rows], calendar.slot_of_day[rows]]
         span = self._evidence.memory.lookback
-        recent = history.readings[
-            issues[0] + 1 - span - history.start : issues[-1] + 1 - history.start
-        ]
+        stops = issues + 1 - history.start
+        recent = history.readings[stops[0] - span : stops[-1]]
         noise = noise_within_hours(recent, issues - issues[0] + span - 1, span - 1)[:, None]
         variance = np.square(noise) * values[0] * np.float32(1 - self._clock.step / HOUR)
         np.sqrt(np.square(values[2:]) + variance, out=values[2:])

@@ -9,37 +9,22 @@ from pathlib import Path
 
 from roadcast.errors import RoadcastError
 from roadcast.forecasting.alignment import Time, without_strays
-from roadcast.forecasting.anchor import Anchor, needs_days
+from roadcast.forecasting.anchor import Anchor
 from roadcast.forecasting.forecaster import Forecaster
+from roadcast.forecasting.inheritance import check_alike, inherited_config, like_earlier
 from roadcast.forecasting.learning import learned
-from roadcast.forecasting.memory import Memory
 from roadcast.forecasting.options import FitOptions, horizon_in_steps
 from roadcast.forecasting.preparation import NothingTrustedError, held_back_from
 from roadcast.forecasting.pretrained import PRETRAINED, Pretrained, unfitted
-from roadcast.forecasting.updating import (
-    can_follow,
-    check_alike,
-    inherited_config,
-    like_earlier,
-    memory_for,
-)
-from roadcast.forecasting.validation import (
-    SCORED_TOKENS,
-    affordable,
-    held_back_errors,
-    is_clearly_better,
-)
+from roadcast.forecasting.updating import updated
+from roadcast.forecasting.validation import held_back_errors, scored_issues, with_scores
 from roadcast.models.registry import Effort
 from roadcast.network import Network, describe_span
 from roadcast.network.spans import Span
-from roadcast.scoring.metrics import Errors
 from roadcast.sources import Data, as_network
 from roadcast.training.devices import Processes
 from roadcast.training.loop import Run
 from roadcast.windows.batch import WINDOW_STEPS
-
-UPDATE_HELD_BACK_SHARE = 0.25
-UPDATE_MARGIN = 0.02  # by which an update must beat the earlier model
 
 
 def fit(
@@ -107,7 +92,8 @@ def fit(
             options, inherited=inherited_config(earlier, options.model, options.effort)
         )
     check_alike(earlier, network, options)
-    return _updated(earlier, network, options)
+    began = time.perf_counter()
+    return _finished(updated(earlier, network, options), network, began)
 
 
 def fit_with(network: Network, options: FitOptions, border: int | None = None) -> Forecaster:
@@ -117,7 +103,7 @@ def fit_with(network: Network, options: FitOptions, border: int | None = None) -
     border = held_back_from(network, steps, has_anchor) if border is None else border
     if border is not None and options.model != PRETRAINED:
         with suppress(NothingTrustedError) if has_anchor else nullcontext():
-            forecaster = learned(_blank_memory(network, options), network, border, options)
+            forecaster = learned(options.blank_memory(network), network, border, options)
             return _finished(_scored(forecaster, network, border), network, began)
     if not has_anchor and options.model != PRETRAINED:
         raise RoadcastError(
@@ -130,74 +116,14 @@ def fit_with(network: Network, options: FitOptions, border: int | None = None) -
 
 def _scored(forecaster: Forecaster, network: Network, border: int) -> Forecaster:
     """With its scores on the tail, beside those of the baselines and of no fit."""
-    issues = affordable(forecaster, range(border - 1, network.stop - 1), SCORED_TOKENS)
+    issues = scored_issues(forecaster, network, border)
     errors = held_back_errors(forecaster, network, issues)
     if forecaster.anchor is not None and forecaster.record.kept == "own":
-        anchor = Anchor.pretrained(network.clock.step, forecaster.horizon)
-        errors[PRETRAINED] = held_back_errors(replace(forecaster, anchor=anchor), network, issues)[
-            "model"
-        ]
-    return _with_scores(forecaster, errors)
-
-
-def _updated(earlier: Forecaster, network: Network, options: FitOptions) -> Forecaster:
-    """Train on from `earlier`, if there is enough to train on."""
-    began, steps = time.perf_counter(), earlier.model.setup.horizon
-    chosen = replace(
-        earlier,
-        memory=replace(earlier.memory, screening=options.screening),
-        record=replace(earlier.record, kept="earlier", validation={}),
-    )
-    unseen = network.between(earlier.record.stop, network.stop)
-    border = held_back_from(unseen, steps, is_compared=True, share=UPDATE_HELD_BACK_SHARE)
-    if border is None and network.start <= earlier.record.start:
-        border = held_back_from(network, steps, is_compared=True)
-    if border is not None:
-        with suppress(NothingTrustedError):
-            chosen = _better_of_update(chosen, network, border, options)
-    return _finished(chosen, network, began)
-
-
-def _better_of_update(
-    earlier: Forecaster, network: Network, border: int, options: FitOptions
-) -> Forecaster:
-    """The update if it clearly beats the earlier model after the border, or else that model."""
-    follows = can_follow(earlier, network)
-    if follows:
-        memory, rival = memory_for(earlier.memory, network, options), earlier
-    else:
-        # Its anchors may hold the held-back days, so both models start from this data's alone.
-        memory = _blank_memory(network, options)
-        rival = replace(
-            earlier, memory=_blank_memory(replace(earlier.network, start=network.start), options)
+        no_fit = replace(
+            forecaster, anchor=Anchor.pretrained(network.clock.step, forecaster.horizon)
         )
-    update = learned(memory, network, border, options, earlier)
-    issues = affordable(update, range(border - 1, network.stop - 1), SCORED_TOKENS)
-    errors, earliers = (held_back_errors(each, network, issues) for each in (update, rival))
-    ours, theirs = (each["model"].absolute.sum(axis=1) for each in (errors, earliers))
-    if not is_clearly_better(ours, theirs, UPDATE_MARGIN):
-        earlier = replace(earlier, record=replace(earlier.record, log=update.record.log))
-        return _with_scores(earlier, earliers | {"update": errors["model"]})
-
-    start = min(earlier.record.start, network.start)
-    has_all_history = network.start == start and network.stop >= earlier.network.stop
-    if not follows and not has_all_history:
-        update = replace(
-            update, memory=memory_for(earlier.having_seen(network).memory, network, options)
-        )
-    update = replace(update, record=replace(update.record, start=start))
-    return _with_scores(update, errors | {"earlier": earliers["model"]})
-
-
-def _blank_memory(network: Network, options: FitOptions) -> Memory:
-    step, inputs = network.clock.step, options.kind.inputs(options.config, options.track)
-    keeps_diary = options.has_anchor(step) and needs_days(step, options.horizon)
-    return Memory.blank(network, inputs, options.model_steps(step), options.screening, keeps_diary)
-
-
-def _with_scores(forecaster: Forecaster, errors: Mapping[str, Errors]) -> Forecaster:
-    scores = {name: each.pooled() for name, each in errors.items()}
-    return replace(forecaster, record=replace(forecaster.record, validation=scores))
+        errors[PRETRAINED] = held_back_errors(no_fit, network, issues)["model"]
+    return with_scores(forecaster, errors)
 
 
 def _finished(forecaster: Forecaster, network: Network, began: float) -> Forecaster:

@@ -10,6 +10,7 @@ import torch
 from roadcast.anchors.diary import Diary
 from roadcast.forecasting.anchor import Anchor, shipped
 from roadcast.forecasting.forecaster import Forecaster
+from roadcast.forecasting.inheritance import inherit_weights
 from roadcast.forecasting.intervals import Calibration
 from roadcast.forecasting.memory import Memory
 from roadcast.forecasting.options import FitOptions
@@ -17,7 +18,6 @@ from roadcast.forecasting.preparation import TrainingData
 from roadcast.forecasting.shares import with_best_shares
 from roadcast.forecasting.state import FitRecord
 from roadcast.forecasting.tuning import tuned
-from roadcast.forecasting.updating import inherit_weights
 from roadcast.forecasting.validation import calibrated
 from roadcast.models.base import Model, Setup
 from roadcast.network import Network
@@ -47,14 +47,8 @@ def learned(
     data = TrainingData.of(memory, network, border, inputs, steps, options.track)
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(options.run.seed)
-        model, log = _trained(
-            data,
-            network,
-            options,
-            inputs,
-            earlier if earlier and earlier.uses_model else None,
-            device,
-        )
+        starting_from = earlier if earlier and earlier.uses_model else None
+        model, log = _trained(data, network, options, inputs, starting_from, device)
         record = FitRecord(
             options.run.seed, options.effort, network.start, border, data.unread, log=log
         )
@@ -77,12 +71,9 @@ def _trained(
     device: torch.device,
 ) -> tuple[Model[Any], TrainingLog]:
     scale = earlier.model.setup.scale if earlier else Scale.of(data.history.readings)
-    clock, sensors, steps = (
-        network.clock,
-        len(network.sensors),
-        options.model_steps(network.clock.step),
-    )
-    setup = Setup(sensors, steps, clock.slots_per_day, network.graph, scale, options.track, inputs)
+    sensors, per_day = len(network.sensors), network.clock.slots_per_day
+    steps = options.model_steps(network.clock.step)
+    setup = Setup(sensors, steps, per_day, network.graph, scale, options.track, inputs)
     model, run = options.kind(options.config, setup), options.run
     model.prepare(data.history)
     if options.effort == "quick" and not model.efforts:

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from roadcast.errors import RoadcastError
+from roadcast.forecasting.anchor import needs_days
+from roadcast.forecasting.memory import Memory
 from roadcast.health import Screening
 from roadcast.models.anchornet.portable import FIRST_STEPS
 from roadcast.models.base import Model, Track
 from roadcast.models.registry import configure, model_type
-from roadcast.network import describe_span
+from roadcast.network import Network, describe_span
 from roadcast.network.clock import DAY
 from roadcast.network.spans import Span, steps_in
 from roadcast.training.loop import Run
@@ -51,6 +53,12 @@ class FitOptions:
     def model_steps(self, step: int) -> int:
         """With an anchor, the model forecasts the same first steps whatever the horizon."""
         return FIRST_STEPS if self.has_anchor(step) else self.horizon
+
+    def blank_memory(self, network: Network) -> Memory:
+        """What the model remembers before the network's first reading."""
+        step, inputs = network.clock.step, self.kind.inputs(self.config, self.track)
+        keeps_diary = self.has_anchor(step) and needs_days(step, self.horizon)
+        return Memory.blank(network, inputs, self.model_steps(step), self.screening, keeps_diary)
 
 
 def horizon_in_steps(horizon: Span, step: int) -> int:

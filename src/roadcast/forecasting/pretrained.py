@@ -12,7 +12,6 @@ from roadcast.forecasting.alignment import Time, check_history
 from roadcast.forecasting.anchor import Anchor, shipped
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.intervals import DEFAULT_LEVEL
-from roadcast.forecasting.memory import Memory
 from roadcast.forecasting.options import DEFAULT_HORIZON, LONGEST_DAYS, FitOptions, horizon_in_steps
 from roadcast.forecasting.state import FitRecord
 from roadcast.models.base import Setup
@@ -119,8 +118,7 @@ def unfitted(network: Network, options: FitOptions) -> Forecaster:
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(options.run.seed)
         model = options.kind(options.config, setup).requires_grad_(False).eval()
-    keeps_diary = anchor.networks.days is not None
-    memory = Memory.blank(network, inputs, steps, options.screening, keeps_diary)
+    memory = options.blank_memory(network)
     record = FitRecord(
         options.run.seed, options.effort, network.start, network.start, [], "pretrained"
     )

@@ -1,6 +1,7 @@
 """What the held-back tail is for, after training: scores, comparisons and the intervals."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -39,6 +40,16 @@ def affordable(forecaster: Forecaster, issues: range, tokens: int) -> range:
         tokens //= DAY_NETWORK_COST
     tokens = min(tokens, MOST_CELLS // forecaster.horizon)
     return thinned(issues, sensors, max(tokens, FEWEST_WINDOWS * sensors))
+
+
+def scored_issues(forecaster: Forecaster, network: Network, border: int) -> range:
+    """The sample of the tail on which a fit reports its scores."""
+    return affordable(forecaster, range(border - 1, network.stop - 1), SCORED_TOKENS)
+
+
+def with_scores(forecaster: Forecaster, errors: Mapping[str, Errors]) -> Forecaster:
+    pooled = {name: each.pooled() for name, each in errors.items()}
+    return replace(forecaster, record=replace(forecaster.record, validation=pooled))
 
 
 def held_back_errors(forecaster: Forecaster, network: Network, issues: range) -> dict[str, Errors]:

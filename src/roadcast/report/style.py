@@ -16,7 +16,6 @@ ROAD, OUTLINE = "#cdd5dc", "rgba(27, 39, 51, 0.35)"
 BAND = "rgba(22, 104, 220, 0.16)"
 PALETTE = (BLUE, AMBER, GREEN, RED, "#7c55c7", GREY, "#c2559b", "#2aa7c9", "#8a6d3b", INK)
 MORE_IS_WORSE = [[0, "#f3f1e7"], [0.3, "#f6cf7c"], [0.6, "#e5793b"], [1, "#8e1b3a"]]
-BELOW_OR_ABOVE = [[0, "#a11635"], [0.27, "#ee9a4d"], [0.5, "#cfd8dc"], [1, BLUE]]
 IN_THE_DARK = {
     "white": "#17212c",
     INK: "#e4eaf0",

@@ -162,26 +162,17 @@ class _HourlyCorrection(nn.Module):
         nearness = lead.rsqrt()
         errors = _latest_errors(mean.detach(), batch)[..., None, None]
         fixed = candidates.detach()
+        restlessness = (4 * spread / floor).clamp(max=4)
+        today, seen_today = (each[:, RECENT_DAYS - 1, None] for each in (batch.sources, batch.seen))
+        same_hour_today = (4 * (today - mean.detach()) / floor).clamp(-4, 4) * seen_today
         features = [
             self.hours(targets).unflatten(2, (HOUR_CHANNELS, HOURS)).permute(2, 0, 1, 3),
             8 * (fixed - mean.detach()) / (fixed + floor),
             errors.expand(-1, *mean.shape),
             errors * nearness,
             errors * (2 / lead),
-            torch.stack(
-                [
-                    nearness,
-                    2 / lead,
-                    support.mean(0),
-                    2 * last_year,
-                    (4 * spread / floor).clamp(max=4),
-                    (floor / level).log(),
-                    (4 * (batch.sources[:, RECENT_DAYS - 1, None] - mean.detach()) / floor).clamp(
-                        -4, 4
-                    )
-                    * batch.seen[:, RECENT_DAYS - 1, None],
-                ]
-            ),
+            torch.stack([nearness, 2 / lead, support.mean(0), 2 * last_year]),
+            torch.stack([restlessness, (floor / level).log(), same_hour_today]),
         ]
         hidden = self.hidden(torch.cat(features)).relu()
         choice, gain, reach = self.head(hidden).split([self.candidates, 1, 2])
