@@ -9,8 +9,9 @@ PEERS := benchmarks/.peers
 demo: .venv/installed
 	$(BIN)/roadcast demo
 
+# Two workers share two cores, so neither they nor the servers that they start may take both.
 test: lint docs
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check .

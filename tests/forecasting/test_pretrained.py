@@ -6,6 +6,7 @@ import pytest
 
 import roadcast
 from roadcast import RoadcastError
+from roadcast.forecasting import recalibration
 from roadcast.forecasting.anchor import SHIPPED
 from support import assert_same_forecasts, edited, network_of, small_network
 
@@ -149,6 +150,15 @@ def test_intervals_recover_their_coverage_when_the_networks_own_word_is_wrong():
         return scores.to_dict()["intervals"]["coverage"]
 
     assert coverage(COUNTS.until("2024-01-12"), "2024-01-09") < 0.7 < coverage(COUNTS, "2024-02-20")
+
+
+def test_a_correction_of_past_readings_recalibrates_the_same_day():
+    noise = np.random.default_rng(0).lognormal(0, 0.4, (200, 6))
+    corrected = edited(COUNTS, np.s_[-250:-50], COUNTS.readings[-250:-50] * noise)
+    pretrained.forecast(COUNTS)
+    after_the_original = pretrained.forecast(corrected)
+    recalibration._remembered.clear()
+    assert_same_forecasts(after_the_original, pretrained.forecast(corrected), 0)
 
 
 def test_a_sensor_that_never_reported_gets_the_others_mean():

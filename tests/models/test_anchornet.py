@@ -11,7 +11,7 @@ from support import edited, small_network, some_issues, untrained
 def test_it_beats_both_baselines_with_honest_intervals(fitted, freeway):
     evaluation = roadcast.evaluate(fitted, freeway)
     assert all(each.difference < 0 for each in evaluation.versus.values())
-    assert 0.72 < evaluation.intervals["coverage"].value < 0.88
+    assert 0.72 < evaluation.to_dict()["intervals"]["coverage"] < 0.88
 
 
 def test_a_dark_sensor_says_so_and_its_interval_widens(fitted, freeway):

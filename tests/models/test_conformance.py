@@ -12,7 +12,7 @@ from roadcast.models.registry import BUILT_IN, model_type
 from roadcast.windows import gather
 from support import some_issues, untrained
 
-CASES = [*BUILT_IN, "anchornet:from-scratch", "anchornet 2d", "pretrained 2d", "climatology 2d"]
+CASES = [*BUILT_IN, "anchornet:from-scratch", "anchornet 2d", "pretrained 2d", "climatology 36h"]
 
 
 @pytest.fixture(scope="module", params=CASES)

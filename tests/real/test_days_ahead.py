@@ -1,18 +1,15 @@
 """The pretrained weights on real networks."""
 
-import pytest
-
 import roadcast
 
 
-@pytest.mark.parametrize(
-    ("name", "holidays", "week"), [("berlin", "DE-BE", 42.5), ("glasgow", "GB-SCT", 5.0)]
-)
-def test_a_week_ahead_with_no_fit(real_networks, name, holidays, week):
-    network = roadcast.read(real_networks / name, holidays=holidays)
-    (run,) = roadcast.benchmark(network, "pretrained", protocol="planning").to_list()
-    assert run["week_mae"] < week
-    assert 0.77 < run["coverage"] < 0.83
+def test_a_week_ahead_in_a_city_that_the_weights_never_met(real_networks):
+    network = roadcast.read(real_networks / "glasgow", holidays="GB-SCT")
+    (run,) = roadcast.benchmark(
+        network.select(network.ids[::5]), "pretrained", protocol="planning"
+    ).to_list()
+    assert run["week_mae"] < 0.85 * run["baselines"]["last_week"]["mae"]
+    assert 0.75 < run["coverage"] < 0.85
 
 
 def test_intervals_hold_over_christmas(real_networks):

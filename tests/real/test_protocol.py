@@ -52,9 +52,9 @@ def test_the_baselines(network):
     assert [float(f"{mae:.4g}") for mae in found[2:]] == expected[2:]
 
 
-def test_a_quick_anchornet_beats_stid_s_published_score(network):
-    (run,) = roadcast.benchmark(network, effort="quick").results
-    assert run.errors.mae < {"metr-la": 3.12, "pems08": 14.20}[network.benchmark]
+def test_a_brief_fit_beats_stid_s_published_score_and_no_fit(network):
+    (run,) = roadcast.benchmark(network, effort="quick", budget=0.4).results
+    assert run.errors.mae < {"metr-la": 3.12, "pems08": 13.8}[network.benchmark]
 
     # The same run, forecast live from data that stops at the issue time, around midnight too.
     protocol, model = run.trial.protocol, run.forecaster

@@ -1,10 +1,12 @@
 """Keeping intervals honest as traffic changes, from the errors of the last few weeks.
 
 Some of each past day's forecasts are made again from the diary, and scored on what has since
-happened. Nothing is stored between calls, so a backtest and a live forecast get the same answer.
+happened. That depends on the readings alone, so a backtest and a live forecast agree.
 """
 
+import hashlib
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -20,6 +22,10 @@ CHECKED_SENSORS = 24  # on each day, taken in turn
 CHECKED_AHEAD = 7  # days
 EVEN_DAYS = 4.0  # of errors, at which they count as much as the network's own word
 LIMITS = (0.5, 3.0)
+REMEMBERED_DAYS = 64
+
+# A live feed asks for the same day's stretch at every slot, and it costs more than the forecast.
+_remembered: WeakKeyDictionary[DayNetwork, dict[bytes, tuple[float, float]]] = WeakKeyDictionary()
 
 
 class _Check(NamedTuple):
@@ -40,21 +46,41 @@ class Recalibration:
     def stretch(self, today: int, almanac: Almanac, diary: Diary) -> tuple[float, float]:
         """What to multiply the reach by, in the first 24 hours and after them."""
         if today not in self._stretches:
-            days = range(max(today - CHECKED_DAYS, diary.first_day), today)
-            self._check(days, almanac, diary)
-            soon, later = [], []
-            for day in days:
-                sensors, hours_known, forecast, reach = self._checks[day]
-                since = slice(
-                    day - diary.first_day, min(today, day + CHECKED_AHEAD + 1) - diary.first_day
-                )
-                hours = HOURS * (since.stop - since.start)
-                truth = diary.means[sensors, since].reshape(len(sensors), hours)
-                misses = np.abs(scores(forecast[:, :hours], reach[..., :hours] + 1e-9, truth))
-                soon.append(misses[:, hours_known : hours_known + HOURS])
-                later.append(misses[:, hours_known + HOURS :])
-            self._stretches[today] = _stretch(soon), _stretch(later)
+            remembered, key = (
+                _remembered.setdefault(self._network, {}),
+                self._key(today, almanac, diary),
+            )
+            self._stretches[today] = remembered.get(key) or self._measured(today, almanac, diary)
+            if len(remembered) > REMEMBERED_DAYS:
+                remembered.clear()
+            remembered[key] = self._stretches[today]
         return self._stretches[today]
+
+    def _key(self, today: int, almanac: Almanac, diary: Diary) -> bytes:
+        """A digest of all that a day's stretch depends on."""
+        digest = hashlib.sha256(repr((today, diary.first_day)).encode())
+        holidays = almanac.holiday[: today + CHECKED_AHEAD + 3 - almanac.first_day]
+        for values in (
+            self._finished_hours,
+            holidays,
+            *diary.means[: self.peers, : today - diary.first_day],
+        ):
+            digest.update(values.tobytes())
+        return digest.digest()
+
+    def _measured(self, today: int, almanac: Almanac, diary: Diary) -> tuple[float, float]:
+        days = range(max(today - CHECKED_DAYS, diary.first_day), today)
+        self._check(days, almanac, diary)
+        soon, later = [], []
+        for day in days:
+            sensors, hours_known, forecast, reach = self._checks[day]
+            finished = min(today - day, CHECKED_AHEAD + 1)
+            hours, first = HOURS * finished, day - diary.first_day
+            truth = diary.means[sensors, first : first + finished].reshape(len(sensors), hours)
+            misses = np.abs(scores(forecast[:, :hours], reach[..., :hours] + 1e-9, truth))
+            soon.append(misses[:, hours_known : hours_known + HOURS])
+            later.append(misses[:, hours_known + HOURS :])
+        return _stretch(soon), _stretch(later)
 
     def _check(self, days: range, almanac: Almanac, diary: Diary) -> None:
         """Forecast from each of these days that has not been forecast from yet."""
