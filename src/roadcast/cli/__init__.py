@@ -1,5 +1,7 @@
 """The command line: arguments and printing only. Commands import what they need when run."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -48,6 +50,10 @@ def _roadcast(
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # an id may be outside its encoding
+    if arguments is None:  # the process is ours
+        # Searching PyTorch's many objects for garbage, while importing and at exit, costs a second.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     logger.handlers = [logging.StreamHandler()]
     logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
     try:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from roadcast.errors import RoadcastError
 from roadcast.network import Clock, Network, describe_span
-from roadcast.network.clock import DAY, HOUR
+from roadcast.network.clock import DAY, HOUR, Integers
 from roadcast.network.clock import Time as Time
 from roadcast.network.spans import Span, seconds_in, steps_in
 from roadcast.progress import logger
@@ -88,9 +88,12 @@ def last_real_slot(network: Network, now: int | None = None) -> int:
     """
     per_day = network.clock.slots_per_day
     now = network.clock.slot("now") if now is None else now
-    pieces = np.array_split(network.readings, network.readings.size // _CELLS_AT_ONCE + 1)
-    counts = len(network.sensors) - np.concatenate([np.isnan(each).sum(1) for each in pieces])
-    slots, counts = np.flatnonzero(counts) + network.start, counts[counts > 0]
+    # Only the last few days with readings matter, and they are nearly always the last rows.
+    slots, counts = _reported(
+        network.between(network.stop - 3 * RECENT_DAYS * max(per_day, 2), network.stop)
+    )
+    if len(slots) < 2 * RECENT_DAYS * max(per_day, 2):
+        slots, counts = _reported(network)
     if not len(slots):
         return network.stop - 1
     usual = np.quantile(counts[-RECENT_DAYS * max(per_day, 2) :], 0.25)
@@ -103,6 +106,13 @@ def last_real_slot(network: Network, now: int | None = None) -> int:
             break
         slots = slots[:first]
     return int(slots[-1])
+
+
+def _reported(network: Network) -> tuple[Integers, Integers]:
+    """The slots that have readings, and how many each has."""
+    pieces = np.array_split(network.readings, network.readings.size // _CELLS_AT_ONCE + 1)
+    counts = len(network.sensors) - np.concatenate([np.isnan(each).sum(1) for each in pieces])
+    return np.flatnonzero(counts) + network.start, counts[counts > 0]
 
 
 def without_strays(network: Network) -> Network:
