@@ -7,7 +7,6 @@ from typing import Annotated
 from typer import Option
 
 from roadcast.cli import options
-from roadcast.cli.evaluating import Title
 from roadcast.cli.options import Source, parse_settings, reads_data
 from roadcast.cli.printing import print_json
 
@@ -39,7 +38,7 @@ def benchmark(
     fresh: options.Fresh = False,
     robustness: options.Robustness = False,
     report: options.Report = None,
-    title: Title = None,
+    title: options.Title = None,
     json: options.Json = False,
 ) -> None:
     """Fit and score models under a fixed protocol, and say which gaps are significant."""

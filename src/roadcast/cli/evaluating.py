@@ -9,8 +9,6 @@ from roadcast.cli import options
 from roadcast.cli.options import Source, reads_data
 from roadcast.cli.printing import print_json
 
-Title = Annotated[str | None, Option(metavar="TEXT", help="The report's heading.")]
-
 
 @reads_data
 def evaluate(
@@ -23,9 +21,7 @@ def evaluate(
         Option(metavar="OTHER", help="Another model or table to compare with; repeatable."),
     ] = None,
     since: options.Since = None,
-    every: Annotated[
-        str | None, Option(metavar="SPAN", help="Issue times this far apart, such as 1d.")
-    ] = None,
+    every: options.Every = None,
     horizon: options.Horizon = None,
     level: options.Level = 80,
     keep_suspect: Annotated[
@@ -33,7 +29,7 @@ def evaluate(
     ] = False,
     robustness: options.Robustness = False,
     report: options.Report = None,
-    title: Title = None,
+    title: options.Title = None,
     json: options.Json = False,
 ) -> None:
     """Score a model or a table of forecasts, beside the baselines and any rivals."""

@@ -82,9 +82,10 @@ def print_validation(forecaster: "Forecaster") -> None:
         scores = {key: each for key, each in record.validation.items() if key != forecaster.name}
         print_scores(title, forecaster.name, scores)
     if record.kept != "own":
-        reason = (
-            "training did not clearly beat them" if record.validation else "nothing was trained"
-        )
-        if not record.validation and forecaster.name != "pretrained":
+        if record.validation:
+            reason = "training did not clearly beat them"
+        elif forecaster.name == "pretrained":
+            reason = "nothing was trained"
+        else:
             reason = "the readings are too few to train on"
         print(f"Kept the {record.kept} weights: {reason}.")

@@ -34,7 +34,7 @@ def forecast(
         str | None, Option(metavar="SPAN", help="Fail if the readings are older, such as 30min.")
     ] = None,
     since: options.Since = None,
-    every: options.Every = "1",
+    every: options.Every = None,
     horizon: options.Horizon = None,
     level: options.Level = 80,
     parts: Annotated[bool, Option("--parts", help="Add the model's own workings.")] = False,
@@ -52,7 +52,7 @@ def forecast(
     network = source.read(like=loaded.network)
     forecaster = loaded.for_data(network, horizon)
     network = forecaster.aligned(network)
-    issues = forecaster.issues(network, at, since, every, max_age)
+    issues = forecaster.issues(network, at, since, 1 if every is None else every, max_age)
 
     def tables() -> Iterator["pd.DataFrame"]:
         for block in forecaster.forecast_blocks(network, issues, horizon=horizon):

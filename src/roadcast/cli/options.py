@@ -25,7 +25,9 @@ Level = Annotated[float, Option(metavar="PERCENT", help="The interval's coverage
 Since = Annotated[
     str | None, Option(metavar="TIME", help="Issue a forecast from every slot from then on.")
 ]
-Every = Annotated[str, Option(metavar="SPAN", help="Issue times this far apart, such as 1d.")]
+Every = Annotated[
+    str | None, Option(metavar="SPAN", help="Issue times this far apart, such as 1d.")
+]
 Horizon = Annotated[
     str | None, Option(metavar="12|7d", help="How far ahead, in steps or as a length of time.")
 ]
@@ -41,6 +43,7 @@ Fresh = Annotated[bool, Option("--fresh", help="Repeat runs that have already fi
 Report = Annotated[
     Path | None, Option(metavar="FILE.html", help="Also write a report that opens in a browser.")
 ]
+Title = Annotated[str | None, Option(metavar="TEXT", help="The report's heading.")]
 Robustness = Annotated[
     bool, Option("--robustness", help="Also score under lost and noisy readings.")
 ]

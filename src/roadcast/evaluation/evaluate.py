@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from roadcast.errors import RoadcastError
@@ -23,6 +22,7 @@ from roadcast.forecasting.intervals import DEFAULT_LEVEL, check_level
 from roadcast.forecasting.pretrained import Pretrained, load
 from roadcast.forecasting.units import check_unit
 from roadcast.network import Network
+from roadcast.network.network import reindexed
 from roadcast.network.spans import Span
 from roadcast.sources import Data, as_network
 from roadcast.sources.files.finding import TABLE_ENDINGS, ArrowStream, File, Frame, Location
@@ -173,9 +173,6 @@ def _as_scored(network: Network, subject: Source) -> Network:
         own = subject.forecaster.network
         measure, sensors = own.measure, sensors.combine_first(own.sensors)
     ids = subject.sensors.append(network.sensors.index.difference(subject.sensors, sort=False))
-    if ids.equals(network.sensors.index):
-        return replace(network, sensors=sensors.reindex(ids), measure=measure)
-    readings = np.full((len(network), len(ids)), np.nan, np.float32)
-    readings[:, ids.get_indexer(network.sensors.index)] = network.readings
-    sensors = sensors.reindex(ids)
-    return replace(network, readings=readings, sensors=sensors, measure=measure, graph=None)
+    if not ids.equals(network.sensors.index):
+        network = replace(reindexed(network, ids), graph=None)
+    return replace(network, sensors=sensors.reindex(ids), measure=measure)

@@ -28,6 +28,7 @@ from roadcast.forecasting.predict import forward_pass_of
 from roadcast.forecasting.pretrained import load_fitted
 from roadcast.models.base import Track
 from roadcast.models.registry import configure, model_type
+from roadcast.network.network import digest_of
 from roadcast.progress import logger
 from roadcast.scoring.means import Mean
 from roadcast.scoring.metrics import Errors
@@ -90,12 +91,8 @@ class Trial:
             model = self.model.partition(":")[0], config, fitting, options
         code = code_digest(model_type(self.model) if self.is_fitted else None)
         cells = str(protocol), protocol.split, protocol.horizon
-        data = cells, network.clock, network.measure, network.ids
+        data = cells, digest_of(network)
         digest = hashlib.sha256(repr((model, code, data, choose_device(self.device).type)).encode())
-        digest.update(np.ascontiguousarray(network.readings).data)
-        if network.graph is not None:
-            for links in (network.graph.data, network.graph.indices, network.graph.indptr):
-                digest.update(links.data)
         return digest.hexdigest()[:24]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from roadcast.errors import RoadcastError
+from roadcast.forecasting.memory import CELLS_AT_ONCE
 from roadcast.network import Clock, Network, describe_span
 from roadcast.network.clock import DAY, HOUR, Integers
 from roadcast.network.clock import Time as Time
@@ -17,7 +18,6 @@ from roadcast.progress import logger
 FEWEST_HOURS = 18  # of readings, for a forecast beyond the next hour
 STRAY_SLOTS = 3  # so few, after a long gap, are taken for a mistyped date
 RECENT_DAYS = 4  # which show how many sensors usually report
-_CELLS_AT_ONCE = 8_000_000
 
 
 def on_clock_of(model: Network, network: Network) -> Network:
@@ -110,7 +110,7 @@ def last_real_slot(network: Network, now: int | None = None) -> int:
 
 def _reported(network: Network) -> tuple[Integers, Integers]:
     """The slots that have readings, and how many each has."""
-    pieces = np.array_split(network.readings, network.readings.size // _CELLS_AT_ONCE + 1)
+    pieces = np.array_split(network.readings, network.readings.size // CELLS_AT_ONCE + 1)
     counts = len(network.sensors) - np.concatenate([np.isnan(each).sum(1) for each in pieces])
     return np.flatnonzero(counts) + network.start, counts[counts > 0]
 

@@ -29,6 +29,7 @@ from roadcast.forecasting.state import ModelState
 from roadcast.forecasting.units import check_unit
 from roadcast.network import Floats, Network
 from roadcast.network.clock import HOUR
+from roadcast.network.network import in_unit
 from roadcast.network.spans import Span, steps_in
 from roadcast.progress import logger
 from roadcast.sources import Data, as_network
@@ -131,10 +132,7 @@ class Forecaster(ModelState):
     def aligned(self, network: Network) -> Network:
         """`network` on the model's clock, in its unit, and with its spelling of the ids."""
         ours = self.network
-        network = with_ids_of(ours, on_clock_of(ours, network))
-        if (factor := network.measure.factor_to(ours.measure, ours.clock.step)) == 1:
-            return network
-        return replace(network, readings=network.readings * factor, measure=ours.measure)
+        return in_unit(with_ids_of(ours, on_clock_of(ours, network)), ours.measure)
 
     def issues(
         self,

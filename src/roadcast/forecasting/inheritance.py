@@ -16,7 +16,7 @@ from roadcast.forecasting.units import check_unit
 from roadcast.models.base import Model, sensor_axes_in
 from roadcast.network import Network, in_sensor_order
 from roadcast.network.clock import Integers
-from roadcast.network.graph import reordered
+from roadcast.network.network import reindexed
 
 
 def like_earlier(earlier: Forecaster, network: Network) -> Network:
@@ -31,20 +31,11 @@ def like_earlier(earlier: Forecaster, network: Network) -> Network:
     check_unit(old, network)
     # A sensor that is silent for a month may have no rows, and must not lose its past for that.
     ids = pd.Index(in_sensor_order([*old.ids, *network.ids]), name="sensor")
-    columns = network.sensors.index.get_indexer(ids)
-    readings = network.readings.take(columns, axis=1)
-    readings[:, columns < 0] = np.nan
-    linked = old if network.graph is None else network
-    graph = linked.graph
-    return replace(
-        network,
-        readings=readings,
-        sensors=network.sensors.combine_first(old.sensors).reindex(ids),
-        graph=None if graph is None else reordered(graph, linked.sensors.index.get_indexer(ids)),
-        measure=old.measure
-        if old.measure.unit or not network.measure.quantity
-        else network.measure,
-    )
+    widened = reindexed(network, ids)
+    graph = reindexed(old, ids).graph if network.graph is None else widened.graph
+    sensors = network.sensors.combine_first(old.sensors).reindex(ids)
+    measure = old.measure if old.measure.unit or not network.measure.quantity else network.measure
+    return replace(widened, sensors=sensors, graph=graph, measure=measure)
 
 
 def inherited_config(earlier: Forecaster, model: str, effort: str) -> Mapping[str, object]:

@@ -22,6 +22,7 @@ from roadcast.forecasting.validation import calibrated
 from roadcast.models.base import Model, Setup
 from roadcast.network import Network
 from roadcast.network.clock import Integers
+from roadcast.network.network import digest_of
 from roadcast.progress import progress
 from roadcast.training.checkpoints import Checkpoints
 from roadcast.training.devices import choose_device
@@ -140,11 +141,9 @@ def _checkpoints(options: FitOptions, model: Model[Any], network: Network) -> Ch
     if options.checkpoint is None:
         return None
     job = options.model, options.config, options.effort, options.horizon, options.screening
-    data = network.start, network.clock, network.measure, network.ids
-    digest = hashlib.sha256(repr((job, options.run.seed, options.track, data)).encode())
-    graph = network.graph
-    links = () if graph is None else (graph.data, graph.indices, graph.indptr)
-    starting = (weights.detach().numpy() for weights in model.parameters())
-    for values in (network.readings, *links, *starting):
-        digest.update(np.ascontiguousarray(values).reshape(-1).data)
+    digest = hashlib.sha256(
+        repr((job, options.run.seed, options.track, digest_of(network))).encode()
+    )
+    for weights in model.parameters():
+        digest.update(weights.detach().numpy().tobytes())
     return Checkpoints(options.checkpoint, digest.hexdigest(), options.resume)

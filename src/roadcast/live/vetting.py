@@ -11,6 +11,7 @@ from roadcast.live.posts import Post
 from roadcast.live.store import Store
 from roadcast.live.tracker import Tracker
 from roadcast.network import Network
+from roadcast.network.network import in_unit
 
 STEADY_RATIO = 1.15  # less than any two units differ by
 
@@ -27,8 +28,7 @@ class Vetting:
         model = self._tracker.network
         network = with_ids_of(model, on_clock_of(model, network))
         check_unit(self._tracker.familiar, network)
-        factor = network.measure.factor_to(model.measure, network.clock.step)
-        return replace(network, readings=network.readings * factor, measure=model.measure)
+        return replace(in_unit(network, model.measure), measure=model.measure)
 
     def post(self, post: Post) -> Post:
         """A post with the model's ids and in its unit, or an error if its values cannot be."""

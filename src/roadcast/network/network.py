@@ -1,5 +1,6 @@
 """The one data type that readers produce and models consume."""
 
+import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from roadcast.errors import RoadcastError
 from roadcast.network.choices import ReadChoices
 from roadcast.network.clock import Clock, Time, describe_span
-from roadcast.network.graph import Graph
+from roadcast.network.graph import Graph, reordered
 from roadcast.network.measure import Measure
 
 Floats = NDArray[np.float32]
@@ -123,7 +124,7 @@ class Network:
             )
         return later
 
-    def select(self, ids: str | int | Iterable[str | int]) -> Self:
+    def select(self, ids: str | int | Iterable[str | int]) -> "Network":
         """Only some sensors, and the links among them.
 
         Args:
@@ -134,16 +135,37 @@ class Network:
         columns = self.sensors.index.get_indexer(pd.Index(wanted))
         if (columns < 0).any():
             raise RoadcastError(f"No sensor has the id {wanted[columns.argmin()]!r}; check it.")
-        return replace(
-            self,
-            readings=self.readings.take(columns, axis=1),
-            sensors=self.sensors.iloc[columns],
-            graph=None if self.graph is None else self.graph[columns][:, columns],
-        )
+        return reindexed(self, self.sensors.index[columns])
 
     def to_frame(self) -> pd.DataFrame:
         """A wide table: a row for each time, a column for each sensor."""
         return pd.DataFrame(self.readings, self.times.rename("timestamp"), self.ids)
+
+
+def reindexed(network: Network, ids: pd.Index) -> Network:
+    """These sensors, in this order. One that the network lacks has no readings and no links."""
+    columns = network.sensors.index.get_indexer(ids)
+    readings = network.readings.take(columns, axis=1)
+    readings[:, columns < 0] = np.nan
+    graph = None if network.graph is None else reordered(network.graph, columns)
+    return replace(network, readings=readings, sensors=network.sensors.reindex(ids), graph=graph)
+
+
+def in_unit(network: Network, measure: Measure) -> Network:
+    """The readings converted, or the network itself if they need no conversion."""
+    if (factor := network.measure.factor_to(measure, network.clock.step)) == 1:
+        return network
+    return replace(network, readings=network.readings * factor, measure=measure)
+
+
+def digest_of(network: Network) -> str:
+    """It changes with anything in the data that a fit depends on."""
+    meaning = network.start, network.clock, network.measure, network.ids
+    digest, graph = hashlib.sha256(repr(meaning).encode()), network.graph
+    links = () if graph is None else (graph.data, graph.indices, graph.indptr)
+    for values in (network.readings, *links):
+        digest.update(np.ascontiguousarray(values).data)
+    return digest.hexdigest()
 
 
 def in_sensor_order(ids: Iterable[str]) -> list[str]:
