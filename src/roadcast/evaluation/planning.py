@@ -97,4 +97,7 @@ def hourly_means(network: Network) -> Network:
     clock = Clock(HOUR, holidays=network.clock.holidays)
     readings = np.ascontiguousarray(means, np.float32)
     start = clock.slot(means.index[0])
-    return replace(network, readings=readings, start=start, clock=clock, measure=measure)
+    known = network.known and network.known.on_clock(clock)
+    return replace(
+        network, readings=readings, start=start, clock=clock, measure=measure, known=known
+    )

@@ -34,6 +34,7 @@ def on_clock_of(model: Network, network: Network) -> Network:
             f"The data's intervals start at {network.times[0]:%H:%M:%S} and the model's at "
             f"{mine.time(model.start):%H:%M:%S}, which do not line up; fit again."
         )
+    network = replace(network, known=network.known and network.known.on_clock(mine))
     if theirs.timezone == mine.timezone:
         return replace(network, clock=mine)
     slots = mine.slots(network.times)
@@ -69,7 +70,8 @@ def with_ids_of(model: Network, network: Network) -> Network:
         return network
     example = next(iter(names.items()))
     logger.info("Matched %d ids to the model's, such as %r to %r.", len(names), *example)
-    return replace(network, sensors=network.sensors.rename(index=names))
+    known = network.known and network.known.renamed(names)
+    return replace(network, sensors=network.sensors.rename(index=names), known=known)
 
 
 def _by_bare_id(ids: pd.Index) -> dict[str, list[str]]:

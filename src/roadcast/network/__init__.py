@@ -2,6 +2,7 @@
 
 from roadcast.network.choices import ReadChoices
 from roadcast.network.clock import Calendar, Clock, describe_span
+from roadcast.network.known import Known
 from roadcast.network.measure import Measure, Quantity
 from roadcast.network.network import Floats, Network, in_sensor_order
 
@@ -9,6 +10,7 @@ __all__ = [
     "Calendar",
     "Clock",
     "Floats",
+    "Known",
     "Measure",
     "Network",
     "Quantity",

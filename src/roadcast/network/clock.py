@@ -74,7 +74,11 @@ class Clock:
         return self.timezone is not None and HOUR % self.step == 0
 
     def slots(self, times: pd.DatetimeIndex) -> Integers:
-        """The slot that each time falls in. Times without an offset are local.
+        """The slot that each time falls in."""
+        return (self.seconds(times) - self.phase) // self.step
+
+    def seconds(self, times: pd.DatetimeIndex) -> Integers:
+        """From 1970, on the scale that slots divide. Times without an offset are local.
 
         A local time that happened twice is its first occurrence, and one that never happened
         is the moment the clocks jumped to.
@@ -85,7 +89,7 @@ class Clock:
             times = times.tz_localize(None)
         elif times.tz is None:
             times = self._localize(times)
-        return (_seconds(times) - self.phase) // self.step
+        return _seconds(times)
 
     def slot(self, time: Time) -> int:
         """The slot of one time, as a user would type it."""
@@ -105,7 +109,11 @@ class Clock:
 
     def times(self, slots: Integers | range) -> pd.DatetimeIndex:
         """The start of each slot, in the time zone if there is one."""
-        times = pd.DatetimeIndex((np.asarray(slots) * self.step + self.phase).astype("M8[s]"))
+        return self.moments(np.asarray(slots) * self.step + self.phase)
+
+    def moments(self, seconds: Integers) -> pd.DatetimeIndex:
+        """The inverse of `seconds`."""
+        times = pd.DatetimeIndex(seconds.astype("M8[s]"))
         if self.follows_elapsed_time:
             return times.tz_localize("UTC").tz_convert(self.timezone)
         return times if self.timezone is None else self._localize(times)

@@ -14,6 +14,7 @@ from roadcast.errors import RoadcastError
 from roadcast.network.choices import ReadChoices
 from roadcast.network.clock import Clock, Time, describe_span
 from roadcast.network.graph import Graph, reordered
+from roadcast.network.known import Known
 from roadcast.network.measure import Measure
 
 Floats = NDArray[np.float32]
@@ -33,6 +34,7 @@ class Network:
         notes: What the reader assumed or left out, a sentence each.
         read_with: The choices that the reader made, which a later file of the same kind reuses.
         benchmark: The name of the benchmark that this is, whose protocol then applies.
+        known: Weather, events and closures. They may run on past the readings.
     """
 
     readings: Floats
@@ -44,6 +46,7 @@ class Network:
     notes: tuple[str, ...] = ()
     read_with: ReadChoices = field(default_factory=ReadChoices)
     benchmark: str | None = None
+    known: Known | None = None
 
     def __post_init__(self) -> None:
         if self.readings.ndim != 2 or self.readings.shape[1] != len(self.sensors):
@@ -163,7 +166,8 @@ def digest_of(network: Network) -> str:
     meaning = network.start, network.clock, network.measure, network.ids
     digest, graph = hashlib.sha256(repr(meaning).encode()), network.graph
     links = () if graph is None else (graph.data, graph.indices, graph.indptr)
-    for values in (network.readings, *links):
+    known = () if network.known is None else [pd.util.hash_pandas_object(network.known.rows)]
+    for values in (network.readings, *links, *known):
         digest.update(np.ascontiguousarray(values).data)
     return digest.hexdigest()
 
