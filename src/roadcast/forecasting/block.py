@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from roadcast.forecasting.evidence import Evidence
 from roadcast.forecasting.intervals import Calibration
 from roadcast.health import FAULTS, Faults
 from roadcast.network import Clock, Floats
@@ -45,6 +46,7 @@ class ForecastBlock:
     reach: Floats  # (2, window, step, sensor): the interval's shape, before calibration
     group: Codes  # (window, sensor): which calibration applies
     calibration: Calibration
+    evidence: Evidence  # totals take the day so far from it, and how errors add up
 
     def first_steps(self, steps: int) -> Self:
         return replace(

@@ -46,7 +46,6 @@ class DayForecaster:
         recalibration: Recalibration,
         withheld: int = 0,
     ) -> None:
-        assert evidence.diary is not None
         self._network, self._evidence, self._recalibration = network, evidence, recalibration
         self._diary, self._clock = evidence.diary, evidence.memory.tail.clock
         self._almanac = Almanac.of(evidence.diary, self._clock, recalibration.peers)

@@ -22,8 +22,8 @@ class Evidence:
     memory: Memory
     history: History  # with each day's anchors as they then stood
     faults: Faults  # in the history's rows
-    readings: Floats  # the history's, and as many more as the horizon and the data reach
-    diary: Diary | None
+    readings: Floats  # all that were replayed, and as many more as the horizon and the data reach
+    diary: Diary
 
     @classmethod
     def of(
@@ -50,11 +50,16 @@ class Evidence:
         calendar = memory.tail.clock.calendar(slots)
         history = History(slots.start, readings[rows], last_seen, usual, calendar)
         diary = memory.diary_with(readings, start)
-        return cls(memory, history, faults[rows], replayed[rows.start :], diary)
+        return cls(memory, history, faults[rows], replayed, diary)
+
+    def readings_in(self, slots: range) -> Floats:
+        """(slot, sensor): the trusted readings, as far back as the midnight before any window."""
+        start = self.memory.tail.start
+        return self.readings[slots.start - start : slots.stop - start]
 
     def truth(self, issues: Integers, steps: int) -> Floats:
         """(window, step, sensor): the trusted readings after each issue slot."""
-        rows = issues[:, None] - self.history.start + np.arange(1, steps + 1)
+        rows = issues[:, None] - self.memory.tail.start + np.arange(1, steps + 1)
         truth = self.readings.take(rows, axis=0, mode="clip")
         truth[rows >= len(self.readings)] = np.nan
         return truth

@@ -223,7 +223,7 @@ def _parts(memory: Memory, issues: range) -> list[range]:
     span = max(CELLS_AT_ONCE // len(memory.last_seen), memory.lookback)
     cuts = {*range(0, len(issues), max(span // issues.step, 1)), len(issues)}
     clock = memory.tail.clock
-    if issues and memory.diary is not None and clock.step < HOUR:
+    if issues and memory.has_day_network and clock.step < HOUR:
         # The shape within each hour comes from the settled totals, which move on once a day.
         first_read = range(issues.start + 1 - memory.lookback, issues.stop + 1 - memory.lookback)
         days = clock.calendar(first_read).day[:: issues.step]

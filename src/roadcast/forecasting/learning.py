@@ -92,7 +92,7 @@ def _trained(
 
 
 def _anchor(
-    diary: Diary | None,
+    diary: Diary,
     network: Network,
     border: int,
     options: FitOptions,
@@ -102,7 +102,7 @@ def _anchor(
     if not options.has_anchor(network.clock.step):
         return None
     anchor = (earlier and earlier.anchor) or Anchor.pretrained(network.clock.step, options.horizon)
-    if anchor.networks.days is None or diary is None:
+    if anchor.networks.days is None:
         return anchor
     days = tuned(anchor.networks.days, diary, network.clock, border, options.effort, options.run)
     return replace(anchor, networks=replace(anchor.networks, days=days))

@@ -19,6 +19,7 @@ from roadcast.windows.gather import Inputs
 
 CELLS_AT_ONCE = 8_000_000
 DIARY_DAYS = DAYS_READ + CHECKED_DAYS
+SHORT_DIARY_DAYS = 84  # without a day network, only the intervals of totals read it
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ class Memory:
     climatology: Climatology
     screen: Screen
     last_seen: Floats  # (sensor,)
-    diary: Diary | None  # kept only for a day network
+    diary: Diary
+    has_day_network: bool
     screening: Screening
     learning: bool  # whether finished days join the climatology
     lookback: int  # the slots that a window reads
@@ -44,7 +46,12 @@ class Memory:
 
     @classmethod
     def blank(
-        cls, network: Network, inputs: Inputs, steps: int, screening: Screening, diary: bool = False
+        cls,
+        network: Network,
+        inputs: Inputs,
+        steps: int,
+        screening: Screening,
+        has_day_network: bool = False,
     ) -> Self:
         """A memory from just before the network's first reading, for a model of so many steps."""
         clock, sensors = network.clock, len(network.sensors)
@@ -54,7 +61,8 @@ class Memory:
             climatology,
             Screen.fresh(clock, network.measure, sensors),
             np.full(sensors, np.nan, np.float32),
-            Diary.empty(clock.day(network.start), sensors) if diary else None,
+            Diary.empty(clock.day(network.start), sensors),
+            has_day_network,
             screening,
             learning=True,
             lookback=inputs.lookback,
@@ -87,7 +95,7 @@ class Memory:
             climatology=replace(self.climatology, sums=sums),
             screen=replace(self.screen, habits=habits, runs=runs),
             last_seen=take(self.last_seen, 0, np.nan),
-            diary=self.diary and replace(self.diary, means=take(self.diary.means, 0, np.nan)),
+            diary=replace(self.diary, means=take(self.diary.means, 0, np.nan)),
         )
 
     def advanced(self, network: Network, issue: int) -> Self:
@@ -118,8 +126,7 @@ class Memory:
             if observer is not None:
                 observer(readings)
             last_seen = carry_forward(readings, memory.last_seen)[-1].copy()
-            diary = memory.diary_with(readings, start)
-            diary = diary and diary.since(clock.day(end) - DIARY_DAYS)
+            diary = memory.diary_with(readings, start).since(clock.day(end) - self._diary_days)
             memory, start = replace(memory, last_seen=last_seen, diary=diary), end
         return replace(memory, tail=replace(self.tail.between(stop, self.tail.stop), start=stop))
 
@@ -127,11 +134,13 @@ class Memory:
         """The trusted readings from the tail's start up to slot `stop`, and their faults."""
         return self._screened(network, range(self.tail.start, stop), self.screen.copy())
 
-    def diary_with(self, readings: Floats, start: int) -> Diary | None:
+    def diary_with(self, readings: Floats, start: int) -> Diary:
         """The diary, continued by trusted readings that begin at the midnight `start`."""
-        if self.diary is None:
-            return None
-        return self.diary.followed_by(Diary.of(readings, start, self.tail.clock), DIARY_DAYS)
+        return self.diary.followed_by(Diary.of(readings, start, self.tail.clock), self._diary_days)
+
+    @property
+    def _diary_days(self) -> int:
+        return DIARY_DAYS if self.has_day_network else SHORT_DIARY_DAYS
 
     def _replay_start(self, issue: int) -> int:
         clock = self.tail.clock

@@ -40,6 +40,7 @@ def write(state: ModelState, path: Path) -> None:
     arrays: Arrays = {
         "tail": tail.readings,
         "last_seen": memory.last_seen,
+        "diary": memory.diary.means,
         "habits": memory.screen.habits,
         "runs": memory.screen.runs,
         "calibration": state.calibration.quantiles,
@@ -55,8 +56,6 @@ def write(state: ModelState, path: Path) -> None:
             "graph.to": graph.indices,
             "graph.rows": graph.indptr,
         }
-    if memory.diary is not None:
-        arrays["diary"] = memory.diary.means
     if anchor is not None:
         arrays |= anchor.networks.arrays() | {
             f"own.{name}": getattr(anchor, name) for name in ANCHOR_SHARES
@@ -75,7 +74,7 @@ def write(state: ModelState, path: Path) -> None:
         "learning": memory.learning,
         "lookback": memory.lookback,
         "lag": memory.lag,
-        "diary_start": memory.diary and memory.diary.first_day,
+        "diary_start": memory.diary.first_day,
         "clock": asdict(tail.clock),
         "measure": asdict(tail.measure),
         "read_with": tail.read_with.to_dict(),
@@ -141,6 +140,7 @@ def _memory(saved: dict[str, Any], arrays: Arrays, setup: Setup) -> Memory:
     read_with = ReadChoices.from_dict(saved["read_with"])
     levels = setup.inputs.levels
     sums = tuple(arrays[f"climatology.{index}"] for index in range(len(levels)))
+    diary = Diary.empty(clock.day(saved["tail_start"]), len(sensors))
     return Memory(
         Network(
             arrays["tail"], saved["tail_start"], clock, sensors, measure, graph, read_with=read_with
@@ -148,7 +148,8 @@ def _memory(saved: dict[str, Any], arrays: Arrays, setup: Setup) -> Memory:
         Climatology(clock, levels, setup.inputs.main, sums),
         Screen(clock, measure, arrays["habits"], arrays["runs"]),
         arrays["last_seen"],
-        Diary(saved["diary_start"], arrays["diary"]) if "diary" in arrays else None,
+        Diary(saved["diary_start"], arrays["diary"]) if "diary" in arrays else diary,
+        bool(saved["anchor"] and saved["anchor"]["days"]),
         saved["screening"],
         saved["learning"],
         saved["lookback"],

@@ -57,8 +57,8 @@ class FitOptions:
     def blank_memory(self, network: Network) -> Memory:
         """What the model remembers before the network's first reading."""
         step, inputs = network.clock.step, self.kind.inputs(self.config, self.track)
-        keeps_diary = self.has_anchor(step) and needs_days(step, self.horizon)
-        return Memory.blank(network, inputs, self.model_steps(step), self.screening, keeps_diary)
+        has_days = self.has_anchor(step) and needs_days(step, self.horizon)
+        return Memory.blank(network, inputs, self.model_steps(step), self.screening, has_days)
 
 
 def horizon_in_steps(horizon: Span, step: int) -> int:

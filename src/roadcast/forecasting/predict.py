@@ -85,6 +85,7 @@ class Predictor:
             group=found.pop("group")[:, 0].astype(np.uint8),
             parts=found,
             calibration=self._state.calibration,
+            evidence=evidence,
         )
 
     def _day_shares(self, block: ForecastBlock) -> Floats:

@@ -36,7 +36,7 @@ def thinned(issues: range, sensors: int, tokens: int) -> range:
 def affordable(forecaster: Forecaster, issues: range, tokens: int) -> range:
     """A sample of the issues that costs about as much as so many of the model's own tokens."""
     sensors = len(forecaster.network.sensors)
-    if forecaster.memory.diary is not None:
+    if forecaster.memory.has_day_network:
         tokens //= DAY_NETWORK_COST
     tokens = min(tokens, MOST_CELLS // forecaster.horizon)
     return thinned(issues, sensors, max(tokens, FEWEST_WINDOWS * sensors))
