@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from roadcast.report.notebook import plot as plot
     from roadcast.report.pages import write_report as write_report
     from roadcast.sources import read as read
+    from roadcast.sources import read_known as read_known
     from roadcast.studies.reproduce import reproduce as reproduce
 
 # Imported on first use, so that `roadcast --help` and `read` never wait for PyTorch.
@@ -44,6 +45,7 @@ _HOMES = {
     "modes": "anchors.memd",
     "plot": "report.notebook",
     "read": "sources",
+    "read_known": "sources",
     "register_model": "models.registry",
     "reproduce": "studies.reproduce",
     "simulate": "datasets.simulator",

@@ -66,6 +66,12 @@ _READING = {
     "encoding": ("NAME", "The text encoding, such as cp1252."),
     "start": ("TIME/STEP", "The times of a matrix without any: 2018-01-01/5min."),
 }
+_KNOWN = Option("--known", metavar="FILE", help="Weather, events or closures; repeatable.")
+_SKIP = Option("--skip-bad-rows", help="Leave out and count the rows that cannot be read.")
+_OTHER_READING: dict[str, tuple[Any, Any]] = {
+    "known": (Annotated[list[str] | None, _KNOWN], None),
+    "skip_bad_rows": (Annotated[bool, _SKIP], False),
+}
 
 
 @dataclass(frozen=True)
@@ -89,7 +95,8 @@ class Source:
         from roadcast.files import check_writable
 
         check_writable(output)
-        named = [*self.paths, self.options["sensors"], self.options["edges"], *others]
+        tables = [self.options[name] for name in ("sensors", "edges", "holidays")]
+        named = [*self.paths, *tables, *(self.options["known"] or ()), *others]
         for path in map(Path, filter(None, named)):
             if path.is_file() and output.exists() and output.samefile(path):
                 raise RoadcastError(f"{output} is also an input and would be lost; name another.")
@@ -115,15 +122,12 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
         option = Option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
         annotation: Any = Annotated[str | None, option]
         parameters.append(inspect.Parameter(name, by_name, default=None, annotation=annotation))
-    skip = Option("--skip-bad-rows", help="Leave out and count the rows that cannot be read.")
-    annotation = Annotated[bool, skip]
-    parameters.append(
-        inspect.Parameter("skip_bad_rows", by_name, default=False, annotation=annotation)
-    )
+    for name, (annotation, default) in _OTHER_READING.items():
+        parameters.append(inspect.Parameter(name, by_name, default=default, annotation=annotation))
 
     @functools.wraps(command)
     def with_source(source: list[str], **given: Any) -> None:
-        options = {name: given.pop(name) for name in [*_READING, "skip_bad_rows"]}
+        options = {name: given.pop(name) for name in [*_READING, *_OTHER_READING]}
         command(source=Source(source, options), **given)
 
     with_source.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -23,7 +23,7 @@ from roadcast.network import Network
 from roadcast.network.spans import Span
 from roadcast.progress import logger
 from roadcast.scoring.splits import parse_shares
-from roadcast.sources import Data, as_network
+from roadcast.sources import Data, KnownData, as_network
 from roadcast.training.devices import Processes
 
 ProtocolName = Literal["standard", "planning"]
@@ -33,6 +33,7 @@ def benchmark(
     network: Network | Data,
     models: str | Sequence[str] = "anchornet",
     *,
+    known: KnownData = None,
     protocol: ProtocolName = "standard",
     track: Track | None = None,
     split: str | None = None,
@@ -52,6 +53,7 @@ def benchmark(
     Args:
         network: The readings, as `fit` takes them.
         models: Their names, as a list or with commas between.
+        known: Weather, events or closures: a path, a table or a list of them.
         protocol: "standard" scores every test window at the data's own step. "planning" scores
             hourly forecasts of the next day and week, on 400 pairs of day and sensor.
         track: "open" or "window". By default each model's own, or "open" for planning.
@@ -76,7 +78,7 @@ def benchmark(
         raise RoadcastError("The window track allows no pretrained weights; use --track open.")
     if not seeds or not 0 < budget < np.inf:
         raise RoadcastError("There is nothing to run; give --seeds and --budget above 0.")
-    protocols = _protocols(protocol, as_network(network, None), split, folds, horizon)
+    protocols = _protocols(protocol, as_network(network, None, known), split, folds, horizon)
     own = _own_settings(names, settings or {})
     trials = [
         Trial(each, name, seed, track, effort, own[name], budget, minutes, device)

@@ -24,7 +24,7 @@ from roadcast.forecasting.units import check_unit
 from roadcast.network import Network
 from roadcast.network.network import reindexed
 from roadcast.network.spans import Span
-from roadcast.sources import Data, as_network
+from roadcast.sources import Data, KnownData, as_network
 from roadcast.sources.files.finding import TABLE_ENDINGS, ArrowStream, File, Frame, Location
 
 Scorable = Forecaster | Pretrained | Frame | Location
@@ -38,6 +38,7 @@ def evaluate(
     forecaster: Scorable,
     network: Network | Data,
     *,
+    known: KnownData = None,
     against: Against = (),
     since: Time | None = None,
     every: Span | None = None,
@@ -55,6 +56,7 @@ def evaluate(
             and so will "pretrained".
         network: The readings, as `fit` takes them. Those before the first issue time feed the
             baselines.
+        known: Weather, events or closures: a path, a table or a list of them.
         against: Other models or tables to compare with: one, a list, or a dictionary by name.
         since: The first issue time. By default, the end of every model's own data; for
             `pretrained`, a week into the data, or a day if it is short.
@@ -66,6 +68,7 @@ def evaluate(
         keep_suspect: Score readings that look faulty too, unless they are impossible.
     """
     entries = open_entries(forecaster, against)
+    network = as_network(network, model_network(entries), known)
     return Evaluation.of(
         plan_backtest(entries, network, since, every, horizon, level, keep_suspect)
     )

@@ -1,17 +1,15 @@
 """Data given to a model: matching its clock and ids, and choosing where to forecast from."""
 
-import re
-from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from roadcast.errors import RoadcastError
 from roadcast.forecasting.memory import CELLS_AT_ONCE
 from roadcast.network import Clock, Network, describe_span
 from roadcast.network.clock import DAY, HOUR, Integers
 from roadcast.network.clock import Time as Time
+from roadcast.network.network import by_bare_id
 from roadcast.network.spans import Span, seconds_in, steps_in
 from roadcast.progress import logger
 
@@ -57,7 +55,7 @@ def with_ids_of(model: Network, network: Network) -> Network:
     ours, theirs = model.sensors.index, network.sensors.index
     if theirs.equals(ours):
         return network
-    absent, unknown = _by_bare_id(ours.difference(theirs)), _by_bare_id(theirs.difference(ours))
+    absent, unknown = by_bare_id(ours.difference(theirs)), by_bare_id(theirs.difference(ours))
     names = {}
     for bare in sorted(absent.keys() & unknown.keys()):
         if len(absent[bare]) > 1 or len(unknown[bare]) > 1:
@@ -72,13 +70,6 @@ def with_ids_of(model: Network, network: Network) -> Network:
     logger.info("Matched %d ids to the model's, such as %r to %r.", len(names), *example)
     known = network.known and network.known.renamed(names)
     return replace(network, sensors=network.sensors.rename(index=names), known=known)
-
-
-def _by_bare_id(ids: pd.Index) -> dict[str, list[str]]:
-    groups = defaultdict(list)
-    for sensor in ids:
-        groups[re.sub(r"^0+(?=\d)|(?<=\d)\.0$", "", sensor).casefold()].append(sensor)
-    return groups
 
 
 def last_real_slot(network: Network, now: int | None = None) -> int:

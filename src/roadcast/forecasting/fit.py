@@ -21,7 +21,7 @@ from roadcast.forecasting.validation import held_back_errors, scored_issues, wit
 from roadcast.models.registry import Effort
 from roadcast.network import Network, describe_span
 from roadcast.network.spans import Span
-from roadcast.sources import Data, as_network
+from roadcast.sources import Data, KnownData, as_network
 from roadcast.training.devices import Processes
 from roadcast.training.loop import Run
 from roadcast.windows.batch import WINDOW_STEPS
@@ -31,6 +31,7 @@ def fit(
     network: Network | Data,
     model: str | None = None,
     *,
+    known: KnownData = None,
     effort: Effort | None = None,
     horizon: Span | None = None,
     until: Time | None = None,
@@ -50,6 +51,7 @@ def fit(
     Args:
         network: The history: a network, a path or a table.
         model: A model's name, with any named settings after colons; "anchornet" by default.
+        known: Weather, events or closures: a path, a table or a list of them.
         effort: How much work to do; "standard" by default.
         horizon: Steps (12 by default) or a length of time, up to "14d".
         until: Use no reading later than this.
@@ -63,7 +65,7 @@ def fit(
         resume: Carry on from that checkpoint.
     """
     earlier = start_from if isinstance(start_from, Forecaster) else None
-    network = as_network(network, earlier.network if earlier else None)
+    network = as_network(network, earlier.network if earlier else None, known)
     network = without_strays(network if until is None else network.until(until))
     defaults = FitOptions("anchornet")
     if earlier is not None:

@@ -32,7 +32,7 @@ from roadcast.network.clock import HOUR
 from roadcast.network.network import in_unit
 from roadcast.network.spans import Span, steps_in
 from roadcast.progress import logger
-from roadcast.sources import Data, as_network
+from roadcast.sources import Data, KnownData, as_network
 from roadcast.windows.corruptions import Corruption
 
 LONGEST_GAP_DAYS = 3660
@@ -71,6 +71,7 @@ class Forecaster(ModelState):
         self,
         network: Network | Data,
         *,
+        known: KnownData = None,
         at: Time | None = None,
         since: Time | None = None,
         every: Span = 1,
@@ -83,6 +84,7 @@ class Forecaster(ModelState):
 
         Args:
             network: The readings since the model's own data: a network, a path or a table.
+            known: Weather, events or closures: a path, a table or a list of them.
             at: Issue it from this time, or from "now".
             since: Issue one from every slot from this time on, up to `at`.
             every: Space those issue times this far apart, such as "1d".
@@ -92,20 +94,21 @@ class Forecaster(ModelState):
             parts: Add the model's own workings.
         """
         check_level(level)
-        network = self.aligned(as_network(network, self.network))
+        network = self.aligned(as_network(network, self.network, known))
         issues = self.issues(network, at, since, every, max_age)
         blocks = self.forecast_blocks(network, issues, horizon=horizon)
         return pd.concat([each.to_frame(level, parts) for each in blocks], ignore_index=True)
 
-    def advanced(self, network: Network | Data) -> Self:
+    def advanced(self, network: Network | Data, *, known: KnownData = None) -> Self:
         """The same weights, with the anchors brought up to the end of some later readings.
 
         Its forecasts from then on equal this forecaster's, and need only the readings after those.
 
         Args:
             network: The later readings: a network, a path or a table.
+            known: Weather, events or closures: a path, a table or a list of them.
         """
-        network = without_strays(self.aligned(as_network(network, self.network)))
+        network = without_strays(self.aligned(as_network(network, self.network, known)))
         check_unit(self.network, network)
         return self.having_seen(network)
 

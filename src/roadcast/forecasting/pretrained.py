@@ -17,7 +17,7 @@ from roadcast.forecasting.state import FitRecord
 from roadcast.models.base import Setup
 from roadcast.network import Network
 from roadcast.network.spans import Span
-from roadcast.sources import Data, as_network
+from roadcast.sources import Data, KnownData, as_network
 from roadcast.training.devices import choose_device
 from roadcast.windows.gather import Scale
 
@@ -41,6 +41,7 @@ class Pretrained:
         self,
         network: Network | Data,
         *,
+        known: KnownData = None,
         at: Time | None = None,
         since: Time | None = None,
         every: Span = 1,
@@ -53,6 +54,7 @@ class Pretrained:
 
         Args:
             network: The whole history: a network, a path or a table.
+            known: Weather, events or closures: a path, a table or a list of them.
             at: Issue it from this time, or from "now".
             since: Issue one from every slot from this time on, up to `at`.
             every: Space those issue times this far apart, such as "1d".
@@ -61,7 +63,7 @@ class Pretrained:
             level: The interval's coverage, in percent.
             parts: Add the model's own workings.
         """
-        network = as_network(network, None)
+        network = as_network(network, None, known)
         return self.for_data(network, horizon).forecast(
             network, at=at, since=since, every=every, max_age=max_age, level=level, parts=parts
         )
@@ -77,14 +79,17 @@ class Pretrained:
         steps = DEFAULT_HORIZON if horizon is None else horizon_in_steps(horizon, step)
         return unfitted(network, FitOptions(PRETRAINED, horizon=steps))
 
-    def advanced(self, network: Network | Data, horizon: Span | None = None) -> Forecaster:
+    def advanced(
+        self, network: Network | Data, horizon: Span | None = None, *, known: KnownData = None
+    ) -> Forecaster:
         """A forecaster that has absorbed a history, so needs only later readings, and can be saved.
 
         Args:
             network: The history: a network, a path or a table.
             horizon: The longest that it will be asked for; 12 steps by default.
+            known: Weather, events or closures: a path, a table or a list of them.
         """
-        network = as_network(network, None)
+        network = as_network(network, None, known)
         return self.for_data(network, horizon).advanced(network)
 
 

@@ -172,6 +172,18 @@ def digest_of(network: Network) -> str:
     return digest.hexdigest()
 
 
+def bare_id(sensor: str) -> str:
+    """An id without what a spreadsheet rewrites: leading zeros, a trailing ".0" and case."""
+    return re.sub(r"^0+(?=\d)|(?<=\d)\.0$", "", sensor).casefold()
+
+
+def by_bare_id(ids: Iterable[str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for sensor in ids:
+        groups.setdefault(bare_id(sensor), []).append(sensor)
+    return groups
+
+
 def in_sensor_order(ids: Iterable[str]) -> list[str]:
     """Distinct ids in the one order that every network uses, with 2 before 10."""
 

@@ -1,7 +1,8 @@
 """`read`: from files or tables to a `Network`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ from roadcast.sources.grid.joining import common_measure, name_lone_sensors, obs
 from roadcast.sources.grid.sifting import sifted
 from roadcast.sources.grid.slots import phase_of, pooled, zone_of
 from roadcast.sources.grid.steps import at_one_step, finest_step, recorded_step
+from roadcast.sources.known.reading import KnownData, each_table, read_known, with_known
 from roadcast.sources.layout.observations import Observations
 from roadcast.sources.layout.outline import Precedent
 from roadcast.sources.options import ReadOptions
@@ -41,6 +43,7 @@ def read(
     *,
     sensors: Data | None = None,
     edges: Data | None = None,
+    known: KnownData = None,
     value: str | None = None,
     sensor_column: str | None = None,
     time_column: str | None = None,
@@ -68,6 +71,8 @@ def read(
         data: A path, a list of paths, a benchmark's name, or a pandas, Polars or Arrow table.
         sensors: A table of sensors, with coordinates or mileposts.
         edges: A table of links: from, to, and a weight or a distance.
+        known: Weather, events or closures, as `read_known` takes them. In a folder, `known*.*`
+            and `weather.*` are read as such unasked.
         value: The column of readings, or its quantity. Several, with commas between, are a
             sensor each. In a table with no header, a column goes by its position, from 1.
         sensor_column: The column of ids. Several, with commas between, are joined.
@@ -104,18 +109,18 @@ def read(
         start=start,
         skip_bad_rows=skip_bad_rows,
     )
-    if named := benchmark_in(data):
-        network = _read_benchmark(*named, sensors, edges, options, like)
-        if network is not None:
-            return network
-    return _read(Bundle.of(data).given(sensors, edges), options, like)
+    with_tables = partial(Bundle.given, sensors=sensors, edges=edges, others=each_table(known))
+    named = benchmark_in(data)
+    network = _read_benchmark(*named, with_tables, options, like) if named else None
+    if network is None:
+        network = _read(with_tables(Bundle.of(data)), options, like)
+    return with_known(network, known)
 
 
 def _read_benchmark(
     benchmark: Benchmark,
     path: Path | None,
-    sensors: Data | None,
-    edges: Data | None,
+    with_tables: Callable[[Bundle], Bundle],
     options: ReadOptions,
     like: Network | None,
 ) -> Network | None:
@@ -124,7 +129,7 @@ def _read_benchmark(
         if path:
             return None
         raise RoadcastError(f"{benchmark.name} holds {benchmark.measure.label}; drop --quantity.")
-    bundle = Bundle.of_benchmark(benchmark, path).given(sensors, edges)
+    bundle = with_tables(Bundle.of_benchmark(benchmark, path))
     is_array = all(isinstance(each, File) and each.ending == ".npz" for each in bundle.readings)
     completed = replace(
         options,
@@ -149,9 +154,15 @@ def _read_benchmark(
     )
 
 
-def as_network(data: Network | Data, like: Network | None) -> Network:
-    """`data` if it is a network already, or else `read(data, like=like)`."""
-    return data if isinstance(data, Network) else read(data, like=like)
+def as_network(data: Network | Data, like: Network | None, known: KnownData = None) -> Network:
+    """`data`, read `like` a model's own unless it is a network already, with `known` tables."""
+    if not isinstance(data, Network):
+        return read(data, known=known, like=like)
+    if each_table(known) and like is not None and data.clock.timezone is None:
+        # The readings are about to get the model's time zone, which times in UTC need now.
+        zoned = replace(data.clock, timezone=like.clock.timezone)
+        known = read_known(known, replace(data, clock=zoned))
+    return with_known(data, known)
 
 
 def _read(
@@ -220,7 +231,8 @@ def _read(
     # Arrow keeps what it frees, which for a state-wide table is gigabytes that a fit needs.
     del parts
     pa.default_memory_pool().release_unused()
-    return replace(network, notes=tuple(notes), read_with=ReadChoices(**choices))
+    network = replace(network, notes=tuple(notes), read_with=ReadChoices(**choices))
+    return with_known(network, bundle.known)
 
 
 def _corrected(

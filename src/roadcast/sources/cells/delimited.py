@@ -159,7 +159,7 @@ def _separator(name: str, lines: Sequence[str]) -> str:
     try:
         return sniffer.sniff("\n".join(data).replace("'", ""), "".join(SEPARATORS)).delimiter
     except csv.Error:
-        if data and all(map(is_number, data)):
+        if data and all(is_number(line) or is_stamp(line) for line in data):
             return ";"  # one column, whose commas can only be within its numbers
         raise RoadcastError(
             f"{name} is not a table; separate its columns with commas, semicolons or tabs."

@@ -82,9 +82,11 @@ def _header_position(rows: Sequence[Row]) -> int | None:
     def is_wordy(n: int) -> bool:
         return not any(map(is_number, rows[n]))
 
+    dated = [n for n in filled if any(map(has_date, rows[n]))]
+    if dated[:1] == [4] and filled[:3] == [0, 1, 3] and is_wordy(3) and not is_wordy(1):
+        filled = filled[2:]  # a table of one row about the place comes first, as at Open-Meteo
     widest = max(map(breadth, filled))
     broad = [n for n in filled if 2 * breadth(n) > widest]
-    dated = [n for n in filled if any(map(has_date, rows[n]))]
     if dated and (dated[-1] in broad or dated[-1] >= filled[-1] - 1):
         above = [n for n in broad if n < dated[-1] and n not in dated]
         if not (above := [n for n in above if not is_row_of_units(rows[n])]):

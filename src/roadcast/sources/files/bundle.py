@@ -1,8 +1,8 @@
-"""Sorting what a user hands over into readings, sensors and edges."""
+"""Sorting what a user hands over into readings, sensors, edges and known tables."""
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -14,10 +14,11 @@ from roadcast.datasets.download import Published
 from roadcast.errors import RoadcastError
 from roadcast.sources.files.finding import ArrowStream, File, Frame, Location, files_at, stem
 
-Source = Location | Frame
+Source = Location | File | Frame
 Data = Source | Sequence[Source]
 
 _SENSORS_FILE = re.compile(r"sensors|tmc_identification|d\d+_text_meta_.*", re.IGNORECASE)
+_KNOWN_FILE = re.compile(r"known.*|weather", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -28,23 +29,27 @@ class Bundle:
     sensors: list[File | Frame] = field(default_factory=list)
     edges: list[File | Frame] = field(default_factory=list)
     ids: list[str] | None = None  # for the columns of an array, which has none of its own
+    known: list[File] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, data: Data) -> Self:
         bundle = cls([])
-        for source in _expand(data, bundle.notes):
+        sources = sources_in(data, bundle.notes)
+        for source in sources:
             name = stem(source.name) if isinstance(source, File) else ""
             if _SENSORS_FILE.fullmatch(name):
                 bundle.sensors.append(source)
+            elif isinstance(source, File) and _KNOWN_FILE.fullmatch(name) and len(sources) > 1:
+                bundle.known.append(source)
             else:
                 (bundle.edges if name.lower() == "edges" else bundle.readings).append(source)
         if not bundle.readings and len(bundle.sensors) == 1 and _is_file_named_sensors(data):
             return cls(bundle.sensors)
         if not bundle.readings:
             raise RoadcastError(
-                "There are no readings, only tables of sensors or edges; "
-                "give a file of readings, and these with --sensors and --edges."
+                "There are no readings, only tables of sensors, edges or known inputs; "
+                "give a file of readings, and these with --sensors, --edges and --known."
             )
         return bundle
 
@@ -58,15 +63,20 @@ class Bundle:
 
         def found(file: Published | None) -> list[File | Frame]:
             path = folder / file.name if file else None
-            return _expand(path, []) if path and path.is_file() else []
+            return sources_in(path, []) if path and path.is_file() else []
 
         ids = (folder / benchmark.ids.name).read_text("ascii").split() if benchmark.ids else None
         return cls(found(benchmark.readings), found(benchmark.sensors), found(benchmark.edges), ids)
 
-    def given(self, sensors: Data | None, edges: Data | None) -> Self:
-        """With the tables that the user named, in place of any that were found."""
-        named = [None if data is None else _expand(data, self.notes) for data in (sensors, edges)]
-        files = {s.path.resolve() for each in named for s in each or () if isinstance(s, File)}
+    def given(self, sensors: Data | None, edges: Data | None, others: Iterable[object]) -> Self:
+        """With the tables that the user named, in place of any that were found.
+
+        The paths among the `others` have a role of their own, even if they lie in the folder.
+        """
+        named = [[] if data is None else sources_in(data, self.notes) for data in (sensors, edges)]
+        paths = [each for each in others if isinstance(each, str | os.PathLike)]
+        taken = [*named[0], *named[1], *(file for path in paths for file in files_at(path, []))]
+        files = {source.path.resolve() for source in taken if isinstance(source, File)}
         readings = [
             source
             for source in self.readings
@@ -77,20 +87,21 @@ class Bundle:
             readings=readings or self.readings,
             sensors=named[0] or self.sensors,
             edges=named[1] or self.edges,
+            known=[file for file in self.known if file.path.resolve() not in files],
         )
 
 
-def _expand(data: Data, notes: list[str]) -> list[File | Frame]:
+def sources_in(data: Data, notes: list[str]) -> list[File | Frame]:
     if isinstance(data, str | os.PathLike):
         return list(files_at(data, notes))
-    if isinstance(data, pd.DataFrame | pd.Series | ArrowStream):
+    if isinstance(data, File | pd.DataFrame | pd.Series | ArrowStream):
         return [data]
     if not isinstance(data, Sequence) or isinstance(data, bytes) or not data:
         raise RoadcastError(
             f"Cannot read {'an empty' if isinstance(data, list) else 'a'} {type(data).__name__}; "
             "give a path, a list of paths, or a pandas, Polars or Arrow table."
         )
-    return [source for each in data for source in _expand(each, notes)]
+    return [source for each in data for source in sources_in(each, notes)]
 
 
 def _is_file_named_sensors(data: Data) -> bool:

@@ -61,7 +61,7 @@ def place(stamps: Stamps, clock: Clock, marks_ends: bool, exactly: bool = False)
             "The times are in UTC, but the model was fitted on local times with no time zone; "
             "give the road's zone, as in --timezone Europe/Berlin, or write local times."
         )
-    seconds, later, never_happened = _on_clock(stamps, clock)
+    seconds, later, never_happened = seconds_on(stamps, clock)
     into_slot = (seconds - clock.phase) % clock.step
     at_last_minute = _at_last_minute(into_slot, clock.step)
     slack = 0 if at_last_minute or exactly else int(min(JITTER * clock.step, 60))
@@ -84,7 +84,7 @@ def in_second_hour(cells: Integers, values: Floats) -> NDArray[np.bool_]:
 
 def phase_of(stamps: Stamps, clock: Clock) -> int:
     """The seconds by which slots start late: nearly always none, on the local clock."""
-    seconds = _on_clock(stamps, clock)[0]
+    seconds = seconds_on(stamps, clock)[0]
     local = _local(seconds, clock.timezone) if clock.follows_elapsed_time else seconds
     into_slot = local % clock.step
     commonest = int(np.bincount(into_slot).argmax())
@@ -150,7 +150,7 @@ def _at_last_minute(into_slot: Integers, step: int) -> bool:
     return step > 1 and bool((into_slot >= step - closing).mean() >= 0.8)
 
 
-def _on_clock(stamps: Stamps, clock: Clock) -> tuple[Integers, Integers, NDArray[np.bool_]]:
+def seconds_on(stamps: Stamps, clock: Clock) -> tuple[Integers, Integers, NDArray[np.bool_]]:
     """Seconds as the clock counts them, the same for a second occurrence, and skipped times."""
     stated = ~np.isnan(stamps.offset)
     instants = stamps.instants

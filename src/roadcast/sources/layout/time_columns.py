@@ -35,17 +35,17 @@ from roadcast.sources.wording import listing, option
 GIVEN = "(given date)"  # the column of times that came from outside the rows
 SLOTS_IN_A_DAY = (24, 48, 96, 144, 288)
 
-_TIME = vocabulary(
+TIME = vocabulary(
     "time timestamp tstamp stamp ts ds date datetime day epoch unix datum tag zeit uhrzeit fecha"
 )
-_HOUR = vocabulary("hour hr hh stunde heure hora ora uur")
+HOUR_WORDS = vocabulary("hour hr hh stunde heure hora ora uur")
 _MINUTE = vocabulary("minute min mm minuto")
-_START = vocabulary("start starting begin beginning from von debut inicio")
-_END = vocabulary("end ending to until bis ende fin")
+START = vocabulary("start starting begin beginning from von debut inicio")
+END = vocabulary("end ending to until bis ende fin")
 _AFTERTHOUGHT = vocabulary("updated modified created exported installed active valid")
 _NUMBERED_SLOT = vocabulary("interval period slot")
 _HALF_DAY = re.compile(r"[ap]\.?m\.?", re.IGNORECASE)
-_QUALIFIERS = _START | _END | vocabulary("of day the local")
+_QUALIFIERS = START | END | vocabulary("of day the local")
 _DATE_PARTS = (("year", "yr", "jahr"), ("month", "monat", "m"), ("day", "tag", "d"))
 
 
@@ -75,7 +75,7 @@ class TimeColumns:
         dated = [c for c in written if c not in clocks and table.mostly(c, has_date)]
         dated = [c for c in dated if sensor_rank(c) is None] or dated  # an id may be 10.1.12
         columns = table.columns
-        dated = dated or [c for c in columns if _says(c, _TIME) and table.mostly(c, is_stamp)]
+        dated = dated or [c for c in columns if _says(c, TIME) and table.mostly(c, is_stamp)]
         halves = [c for c in written if table.mostly(c, _HALF_DAY.fullmatch)][:1]
         stamped = [c for c in dated if not are_only_dates(table.sample(c))]
         if stamped:
@@ -89,7 +89,9 @@ class TimeColumns:
             )
         if clocks:
             return cls(date, [_the_axis(table, clocks)], dated + clocks, halves)
-        hours = [c for c in columns if _says(c, _HOUR) and set(words(c)) <= _HOUR | _QUALIFIERS]
+        hours = [
+            c for c in columns if _says(c, HOUR_WORDS) and set(words(c)) <= HOUR_WORDS | _QUALIFIERS
+        ]
         hours = hours or [c for c in columns if plain(c) in ("time", "hhmm") and c not in date]
         hours = hours or [c for c in columns if _numbers_slots(table, c)]
         minutes = [c for c in columns if plain(c) in _MINUTE]
@@ -102,7 +104,7 @@ class TimeColumns:
 
     @property
     def is_named_as_end(self) -> bool:
-        return _says((self.clock or self.date)[0], _END)
+        return _says((self.clock or self.date)[0], END)
 
     def is_daily(self, table: Table) -> bool:
         """Whether these give dates and no times of day."""
@@ -208,7 +210,7 @@ def _the_axis(table: Table, candidates: list[str]) -> str:
     """Of several columns of times, the one that says when a reading's interval began."""
     for likelier in (
         [c for c in candidates if not _says(c, _AFTERTHOUGHT)],
-        [c for c in candidates if not _says(c, _END)],
+        [c for c in candidates if not _says(c, END)],
         [c for c in candidates if len(set(table.sample(c))) > 1],
     ):
         candidates = [c for c in candidates if c in likelier] or candidates
@@ -252,7 +254,7 @@ def _says(header: str, terms: frozenset[str]) -> bool:
 
 
 def _is_slot_number(header: str) -> bool:
-    return _says(header, _NUMBERED_SLOT) and set(words(header)) <= _NUMBERED_SLOT | _TIME
+    return _says(header, _NUMBERED_SLOT) and set(words(header)) <= _NUMBERED_SLOT | TIME
 
 
 def _number_a_day(numbers: list[int]) -> bool:

@@ -1,0 +1,154 @@
+"""`read_known`: from tables of weather, events and closures to a `Known`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from roadcast.errors import RoadcastError
+from roadcast.network import Known, Network
+from roadcast.network.clock import DAY
+from roadcast.network.known import EVERY_SENSOR, OPEN
+from roadcast.progress import logger
+from roadcast.sources.cells.formats import tables_in
+from roadcast.sources.cells.table import Table
+from roadcast.sources.files.bundle import Source, sources_in
+from roadcast.sources.files.finding import File, stem
+from roadcast.sources.known import inputs, places
+from roadcast.sources.known.columns import Columns
+from roadcast.sources.known.times import Schedule, spans_of, written
+from roadcast.sources.options import ReadOptions
+from roadcast.sources.wording import counted, listing
+
+KnownData = Source | Known | Sequence[Source | Known | None] | None
+"""A path, a table, a `Known`, or a list of them in which later ones correct earlier ones."""
+
+MOST_INPUTS = 50  # in one table
+MOST_VALUES = 20_000_000  # in one table: rows times inputs, a row counting for each of its sensors
+DAYS_AHEAD = 14  # the furthest that any forecast reaches
+
+
+def read_known(tables: KnownData, network: Network) -> Known:
+    """Read weather, events or closures once, to give as `known=` any number of times.
+
+    Args:
+        tables: A path, a table or a list of them, in which later ones correct earlier ones.
+            Each has `timestamp`, or `start` and `end`, and may have `sensor`, `published` and
+            `open`. Every other column is an input of numbers or labels.
+        network: The readings, whose time zone and sensor ids the tables are matched to.
+    """
+    notes: list[str] = []
+    known = Known.joined(_each_known(tables, network, notes))
+    if known is None:
+        raise RoadcastError("There are no known tables; give a path, a table or a list of them.")
+    for note in notes:
+        logger.info("%s", note)
+    return known
+
+
+def with_known(network: Network, tables: KnownData) -> Network:
+    """`network` with these `tables` too, which correct what it knew. None changes nothing."""
+    notes = list(network.notes)
+    if not (added := list(_each_known(tables, network, notes))):
+        return network
+    return replace(network, known=Known.joined([network.known, *added]), notes=tuple(notes))
+
+
+def each_table(tables: KnownData) -> list[Source | Known]:
+    several = tables if isinstance(tables, Sequence) and not isinstance(tables, str) else [tables]
+    return [table for table in several if table is not None]
+
+
+def _each_known(tables: KnownData, network: Network, notes: list[str]) -> Iterator[Known]:
+    encoding = network.read_with.encoding
+    options = ReadOptions(encoding=encoding and f"utf-8,{encoding}")
+    for given in each_table(tables):
+        if isinstance(given, Known):
+            yield given.on_clock(network.clock)
+            continue
+        for source in sources_in(given, notes):
+            title = stem(source.name) if isinstance(source, File) else "event"
+            for table in tables_in(source, options):
+                yield _known_in(table, inputs.tidy_name(title), network, notes)
+
+
+def _known_in(table: Table, title: str, network: Network, notes: list[str]) -> Known:
+    """One table. If it has no inputs, its rows are the times of one label, named `title`."""
+    columns, choices = Columns.of(table), network.read_with
+    schedule = Schedule.find(columns)
+    columns = columns.without_footers(written(columns, schedule.start), schedule.start.date[0])
+    free = [c for c in table.columns if c not in schedule.columns]
+    sensor = places.sensor_columns(columns, free, network)
+    ids = places.ids_in(columns, sensor)
+    spans = spans_of(columns, schedule, ids, network.clock, choices.date_order, notes)
+    spans = spans.join(places.sensors_by_row(ids, network).rename("sensor"))
+
+    free = [c for c in free if c not in sensor]
+    offered = [c for c in free if inputs.is_input(columns, c)]
+    _check_inputs(table, offered, len(spans))
+    read = {c: inputs.input_in(columns, c, choices.decimal) for c in offered}
+    found = {inputs.input_name(c): values for c, values in read.items() if values is not None}
+    unused = [c for c in free if read.get(c) is None]
+    if OPEN in found and not sensor and (place := next(filter(places.names_a_place, unused), "")):
+        raise RoadcastError(
+            f"{table.name} would close every road, as its {place!r} holds no ids like "
+            f"{network.ids[0]!r}; add a column 'sensor', left blank where all are meant."
+        )
+    found = found or {title: pd.DataFrame({"label": title, "value": 1.0}, range(len(columns.rows)))}
+    notes.append(f"Read {listing(list(found))} as known from {table.name}.")
+    if unused:
+        notes.append(f"Passed over {listing(unused)} (ids, free text, other times or empty).")
+
+    rows = pd.concat(spans.join(each, how="inner").assign(input=n) for n, each in found.items())
+    rows = rows[rows.end > rows.start]
+    _warn(table.name, rows, network)
+    return Known.of(network.clock, _averaged(rows, table.name, notes))
+
+
+def _check_inputs(table: Table, headers: list[str], rows: int) -> None:
+    inputs.refuse_closed_column(table.name, headers)
+    names = pd.Index(map(inputs.input_name, headers))
+    if names.has_duplicates:
+        twice = names[names.duplicated()][0]
+        raise RoadcastError(f"{table.name} has several columns named {twice!r}; drop one.")
+    if len(headers) > MOST_INPUTS or rows * len(headers) > MOST_VALUES:
+        raise RoadcastError(
+            f"{table.name} has {counted(len(headers), 'input')} in {counted(rows, 'row')}, beyond "
+            f"the limits of {MOST_INPUTS} inputs and {MOST_VALUES:,} values; keep fewer."
+        )
+
+
+def _averaged(rows: pd.DataFrame, name: str, notes: list[str]) -> pd.DataFrame:
+    """Numbers for one place and time, as from several weather stations, become their mean."""
+    keys = ["input", "start", "end", "published", "sensor", "label"]
+    is_repeated = rows.duplicated(keys, keep=False) & (rows.input != OPEN) & (rows.label == "")
+    if not is_repeated.any():
+        return rows
+    means = rows[is_repeated].groupby(keys, as_index=False).value.mean()
+    notes.append(f"Averaged the rows of {name} that share a time and a place.")
+    return pd.concat([rows[~is_repeated], means])
+
+
+def _warn(name: str, rows: pd.DataFrame, network: Network) -> None:
+    """Of rows that cannot do what their writer meant them to."""
+    if strangers := sorted(set(rows.sensor.unique()) - {EVERY_SENSOR, *network.ids}):
+        logger.warning(
+            "%s names sensors that the readings lack: %s. Their ids look like %r.",
+            name,
+            listing(strangers),
+            network.ids[0],
+        )
+    if OPEN not in rows.input.unique() and any(map(inputs.says_closed, rows.label.unique())):
+        logger.warning("%s speaks of closures, but only a column 'open' closes a road.", name)
+    clock = network.clock
+    first, stop = clock.seconds(clock.times(range(network.start, network.stop + 1))[[0, -1]])
+    if len(rows) and not ((rows.end > first) & (rows.start < stop + DAYS_AHEAD * DAY)).any():
+        starts = clock.moments(rows.start.agg(["min", "max"]).to_numpy())
+        logger.warning(
+            "%s is dated %s to %s, so it misses the readings, of %s to %s, and the %d days after.",
+            name,
+            *starts.date,
+            clock.time(network.start).date(),
+            clock.time(network.stop - 1).date(),
+            DAYS_AHEAD,
+        )
