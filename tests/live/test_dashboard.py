@@ -14,9 +14,9 @@ from browser import AWKWARD_ID, visiting
 from roadcast.live.dashboard.colours import scales
 from roadcast.live.dashboard.layout import layout_of
 from roadcast.live.posts import Post
-from roadcast.live.roads import Roads
 from roadcast.live.service import Service
 from roadcast.network import Measure
+from roadcast.network.roads import Roads
 from serving import in_this_process, rows_of
 from support import edited
 

@@ -12,9 +12,9 @@ from roadcast.live import alerts
 from roadcast.live.corridor import travel_times, trip_slots
 from roadcast.live.posts import Post
 from roadcast.live.queues import alert_table, queues_of
-from roadcast.live.roads import Roads
 from roadcast.live.service import Service
 from roadcast.network.graph import from_weights
+from roadcast.network.roads import Roads
 from serving import rows_of
 from support import edited, small_network
 

@@ -15,6 +15,7 @@ from support import network_of
 WORST = "A100_Stadtring_between_Kaiserdamm_and_Spandauer_Damm_northbound_all_lanes"
 IDS = [WORST, "opposite", "dead", "0970"]
 DRAWN = "() => [...document.querySelectorAll('.canvas')].every(canvas => canvas.on)"
+MARKED = "document.querySelector('.card:has(select) .canvas').layout.shapes[0].x0"
 OVERFLOWING = """() => [...document.querySelectorAll('.card')].filter(card => {
     const right = Math.min(card.getBoundingClientRect().right, innerWidth);
     const parts = card.querySelectorAll('table, .main-svg, .colorbar text, select');
@@ -64,6 +65,10 @@ def test_every_sensor_opens_from_everywhere_in_the_dark(report):
 
         page.locator(".card:has-text('Data health') button", has_text="dead").press("Enter")
         assert opened(page)[0] == "dead (nothing scored)"
+
+        page.locator(".card:has-text('Most abnormal') button").first.click()
+        assert opened(page) == [sensor, period]
+        assert page.evaluate(MARKED).startswith("2024-01-30")
 
         dots = page.locator(".card:has-text('Where it errs') .point")
         boxes = [dot.bounding_box() for dot in dots.all()]

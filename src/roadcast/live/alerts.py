@@ -11,6 +11,7 @@ from roadcast.forecasting.block import ForecastBlock
 from roadcast.health import Fault
 from roadcast.live import departures
 from roadcast.network import Clock, Measure
+from roadcast.report.unusual import worse_side
 from roadcast.scoring.onsets import Onsets, quiet_steps
 
 Kind = Literal["congestion", "zeros", "low", "high"]
@@ -134,7 +135,7 @@ def _departures(
     ids, since = earlier.sensors.tolist(), int(earlier.issues[0]) + 1
     sides: dict[Kind, int] = {"low": -1, "high": 1}
     for kind, side in sides.items():
-        if departures.worse_side(measure) != -side:
+        if worse_side(measure) != -side:
             has_departed, is_still_there = departures.lasting(earlier, side)
             for sensor in np.flatnonzero(is_still_there):
                 if has_departed[sensor] or (ids[sensor], kind) in going_on:

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roadcast.errors import RoadcastError
-from roadcast.live.roads import Kilometres
 from roadcast.live.snapshot import Snapshot
 from roadcast.network import Measure
 from roadcast.network.clock import HOUR
+from roadcast.network.roads import Kilometres
 
 LEAST_COVERAGE = 0.8  # of the corridor's length, watched by sensors with recent readings
 MOST_SENSORS = 1000

@@ -1,33 +1,18 @@
-"""How far readings are from the usual, and when that has lasted long enough to tell someone."""
+"""When a departure from the usual has lasted long enough to tell someone."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from roadcast.forecasting.block import Basis, ForecastBlock
-from roadcast.network import Clock, Floats, Measure
+from roadcast.network import Clock
+from roadcast.report.unusual import LEAST_DEPARTURE, LEAST_TO_STAY, departure, lasting_slots
 
-LASTING_SECONDS = 1800
 INTERVAL_LEVEL = 95  # whatever level is served, so that alerts do not depend on it
-LEAST_DEPARTURE = 0.3  # to raise an alert
-LEAST_TO_STAY = 0.2  # to keep one active
-QUIET_ROAD = 0.1  # of the network's mean
 
 
 def lasting_steps(clock: Clock, horizon: int) -> int:
-    """The readings in a row that make a departure a lasting one."""
-    return min(max(LASTING_SECONDS // clock.step, 2), horizon)
-
-
-def departure(values: Floats, usual: Floats) -> Floats:
-    """The share by which values are above the usual. The last axis is the sensor."""
-    # The floor keeps one car on an empty road from looking like a surge.
-    floor = np.maximum(QUIET_ROAD * usual.mean(axis=-1, keepdims=True), 1e-6)
-    return np.asarray((values - usual) / np.maximum(usual, floor), np.float32)
-
-
-def worse_side(measure: Measure) -> int:
-    """-1 where low readings are bad news, 1 where high ones are, and 0 where either may be."""
-    return {"speed": -1, "travel-time": 1, "occupancy": 1}.get(measure.quantity or "", 0)
+    """The readings in a row that make a departure a lasting one, within a `horizon`."""
+    return min(lasting_slots(clock.step), horizon)
 
 
 def lasting(earlier: ForecastBlock, side: int) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:

@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from roadcast.live.alerts import Alert, Kind, State, to_frame
-from roadcast.live.departures import departure
 from roadcast.live.snapshot import Snapshot
 from roadcast.network import Clock
+from roadcast.report.unusual import departure
 
 STATES: tuple[State, ...] = get_args(State)  # the most pressing first
 EVERYDAY = 0.35  # a jam is an everyday one if its speed is within this share of the usual

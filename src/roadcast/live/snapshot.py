@@ -12,8 +12,8 @@ from roadcast.forecasting.block import Basis, ForecastBlock
 from roadcast.health import FAULTS, is_sound
 from roadcast.live import alerts
 from roadcast.live.alerts import Alert
-from roadcast.live.roads import Roads
 from roadcast.network import Floats, Measure
+from roadcast.network.roads import Roads
 from roadcast.scoring.means import Mask
 from roadcast.writing import json_rows
 

@@ -16,9 +16,9 @@ from roadcast.forecasting.block import ForecastBlock
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.memory import CELLS_AT_ONCE
 from roadcast.forecasting.pretrained import load_fitted
-from roadcast.live.roads import Roads
 from roadcast.live.store import Store
 from roadcast.network import Network
+from roadcast.network.roads import Roads
 from roadcast.network.spans import Span
 
 SETTLED_MODELS_KEPT = 3  # so that going back to an earlier model loses nothing

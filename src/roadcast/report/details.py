@@ -10,11 +10,13 @@ from scipy.sparse import csr_array
 
 from roadcast.evaluation.backtest import Backtest, ScoredBlock
 from roadcast.network.clock import DAY, HOUR
+from roadcast.report.episodes import most_abnormal
 from roadcast.report.traces import Traces
 from roadcast.scoring.means import Mean
 
 LEVELS = (20, 40, 60, 70, 80, 90, 95)
 MOST_PERIODS = 200  # columns of the heat map
+MOST_EPISODES = 10
 
 
 class Details:
@@ -23,13 +25,15 @@ class Details:
     def __init__(self, backtest: Backtest) -> None:
         network, issues = backtest.truth.network, backtest.issues
         self.sensors, self.clock = network.sensors.index, network.clock
-        self.traces = Traces(backtest)
         self.coverage: dict[float, Mean] = defaultdict(Mean)
         self._levels = sorted({*LEVELS, backtest.level})
         self._errors = defaultdict[str, np.ndarray](lambda: np.zeros(len(self.sensors)))
 
         midnight = self.clock.first_slot(self.clock.day(issues[0] + 1))
         stop = min(int(issues[-1]) + backtest.horizon + 1, network.stop)
+        forecast_slots = range(max(int(issues[0]) + 1, network.start), stop)
+        self.episodes = most_abnormal(network, forecast_slots, MOST_EPISODES)
+        self.traces = Traces(backtest, [episode.worst for episode in self.episodes])
         self.period = _round_period(stop - midnight, self.clock.step)  # in slots
         first = int(issues[0]) + 1 - (int(issues[0]) + 1 - midnight) % self.period
         self._starts = range(first, stop, self.period)

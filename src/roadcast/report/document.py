@@ -1,5 +1,6 @@
 """A page of text, tables and charts, as one HTML file that needs no network."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
@@ -15,6 +16,7 @@ from roadcast.files import replacing
 from roadcast.report.style import IN_THE_DARK, Figure, Trace, axis, figure, literal, plotted
 
 ASSETS = Path(__file__).with_name("assets")
+_WORDED = re.compile(r"^[^\W\d]|[^\W\d]{4}")  # it starts with a letter, or holds more than a unit
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Table:
     note: str = ""
     half: bool = False  # whether it may share a row with its neighbour
     opens_sensors: bool = False  # whether its first column holds ids that the picker can show
+    times: Sequence[str] = ()  # at which each row's sensor opens, as `plotted` writes them
 
     @property
     def columns(self) -> pd.DataFrame:
@@ -46,9 +49,9 @@ class Table:
     @property
     def holds_words(self) -> list[bool]:
         """By column. Words are set to the left, and figures to the right."""
-        starts_with_a_letter = [[cell[:1].isalpha() for cell in row] for row in self.rows]
+        is_worded = [[bool(_WORDED.search(cell)) for cell in row] for row in self.rows]
         first = [True] + [False] * (self.columns.shape[1] - 1)
-        return [any(column) for column in zip(first, *starts_with_a_letter, strict=True)]
+        return [any(column) for column in zip(first, *is_worded, strict=True)]
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,12 @@ from roadcast.evaluation.scores import Evaluation
 from roadcast.health.inspection import inspect
 from roadcast.network import describe_span
 from roadcast.network.clock import DAY, HOUR
+from roadcast.network.roads import names_of
 from roadcast.report import figures, style
+from roadcast.report.circumstances import circumstances
 from roadcast.report.details import Details
 from roadcast.report.document import Block, Chart, Plot, Series, Table, Text
+from roadcast.report.episodes import FEWEST_LIKE_DAYS, Episode
 
 LISTED = 10
 TALL = 500  # pixels
@@ -51,7 +54,7 @@ class Sections:
 
     def __iter__(self) -> Iterator[Block]:
         yield from (self.error_by_step(), self.error_by_regime(), self.sensor_picker())
-        yield from (self.error_map(), self.heat_map())
+        yield from (self.episodes(), self.error_map(), self.heat_map())
         if "model" in self.evaluation.intervals:
             yield from (self.calibration(), self.interval_width())
         else:
@@ -88,6 +91,20 @@ class Sections:
         blank = pd.DataFrame(columns=figures.TRACED, dtype=float)
         figure = figures.forecast_figure(blank, evaluation.measure, evaluation.level)
         return Plot("Forecast and actual", figure, note, choices=choices)
+
+    def episodes(self) -> Table | Text:
+        episodes, title = self.details.episodes, "Most abnormal episodes"
+        if not episodes:
+            reason = "No lasting departure from the usual was found. A day is judged only beside "
+            return Text(title, f"{reason}{FEWEST_LIKE_DAYS} or more days of its kind.")
+        frame = pd.DataFrame(map(self._episode_row, episodes))
+        frame = frame.loc[:, (frame != "").any()]
+        note = (
+            "Ranked by how far, how widely and how long traffic was off its usual, the median of "
+        )
+        note += "like days. Detector faults are left out. Choose one to see its chart."
+        peaks = self.network.clock.times(np.array([episode.worst[1] for episode in episodes]))
+        return Table(title, frame, note, opens_sensors=True, times=style.plotted(peaks))
 
     def error_map(self) -> Plot | Text:
         sensors, title = self.network.sensors, "Where it errs"
@@ -160,6 +177,23 @@ class Sections:
         }
         return Table("Data health", pd.DataFrame(frame), note, half=True, opens_sensors=True)
 
+    def _episode_row(self, episode: Episode) -> dict[str, str]:
+        network, span = self.network, episode.span
+        worst = network.sensors.iloc[[episode.worst[0]]]
+        count, hours = len(np.unique(episode.sensors)), len(span) * self.step / HOUR
+        place = [*names_of(worst), f"{count:,} sensors" if count > 1 else "1 sensor"]
+        length = f"{hours / 24:.0f} days" if hours > 48 else f"{round(hours, 1):g} h"
+        value, usual = float(episode.values.mean()), float(episode.usual.mean())
+        change = f"{value / usual - 1:+.0%}: " if usual else ""
+        amounts = f"{_round(value)} {network.measure.unit or ''}".rstrip()
+        return {
+            "worst sensor": worst.index[0],
+            "place": ", ".join(filter(None, place)),
+            "time": f"{network.clock.time(span.start):%a %d %b %Y %H:%M}, for {length}",
+            "size": f"{change}{amounts}, usually {_round(usual)}",
+            "at the time": "; ".join(circumstances(episode, network)),
+        }
+
     def _by_lead(
         self, title: str, scores: dict[str, Callable[..., float]], y_label: str, note: str
     ) -> Chart:
@@ -182,3 +216,7 @@ class Sections:
 
     def _series(self, key: str, x: list[float] | list[str], y: list[float]) -> Series:
         return Series(self.names[key], x, y, colour=self.colours.get(key))
+
+
+def _round(value: float) -> str:
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"

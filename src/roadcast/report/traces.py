@@ -1,6 +1,7 @@
 """Every sensor's forecasts and readings over time, or its worst periods if not all fit."""
 
 import base64
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -20,11 +21,14 @@ _ACTUAL, _FORECAST = TRACED.index("actual"), TRACED.index("forecast")
 
 
 class Traces:
-    """An observer of a backtest. For each time, it takes the forecast made furthest ahead."""
+    """An observer of a backtest. For each time, it takes the forecast made furthest ahead.
 
-    def __init__(self, backtest: Backtest) -> None:
+    The period around each (sensor, slot) in `wanted` is kept, whatever its errors.
+    """
+
+    def __init__(self, backtest: Backtest, wanted: Iterable[tuple[int, int]] = ()) -> None:
         network, issues = backtest.truth.network, backtest.issues
-        self._clock, sensors = network.clock, len(network.sensors)
+        self._truth, self._clock, sensors = backtest.truth, network.clock, len(network.sensors)
         self._first = self._clock.first_slot(self._clock.day(issues[0] + 1))
         self._stop = min(int(issues[-1]) + backtest.horizon + 1, network.stop)
         self._traced_to = int(issues[0])
@@ -41,6 +45,10 @@ class Traces:
         self._values = np.full((sensors, self.kept, len(TRACED), self.length), np.nan, np.float32)
         self._numbers = np.zeros((sensors, self.kept), np.int64)
         self._errors = np.full((sensors, self.kept), -1.0)  # summed; -1 marks a free place
+        self._wanted = {
+            (sensor, (slot - self._first) // self.length): self._open[sensor].copy()
+            for sensor, slot in wanted
+        }
 
     def __call__(self, block: ScoredBlock) -> None:
         truth = block.targets.values
@@ -63,9 +71,13 @@ class Traces:
     def to_choices(self, order: Integers) -> dict[str, Any]:
         """What the page's picker unpacks, for the sensors at these positions."""
         self._close_period()
-        used = np.unique(self._numbers[self._errors >= 0]).tolist()
+        for (sensor, number), values in self._wanted.items():
+            # Its readings are shown even where issue times are too far apart to forecast them.
+            slots = self._first + number * self.length + np.arange(self.length)
+            values[_ACTUAL] = self._truth.values[self._truth.rows(slots), sensor]
+        used = {*self._numbers[self._errors >= 0].tolist(), *(number for _, number in self._wanted)}
         return {
-            "periods": {number: self._described(number) for number in used},
+            "periods": {number: self._described(number) for number in sorted(used)},
             "sensors": [self._packed(sensor) for sensor in order],
         }
 
@@ -77,6 +89,9 @@ class Traces:
         places = sensors, self._errors[sensors].argmin(axis=1)
         self._values[places], self._errors[places] = self._open[sensors], errors[sensors]
         self._numbers[places] = self._period
+        for (sensor, number), values in self._wanted.items():
+            if number == self._period:
+                values[:] = self._open[sensor]
         self._open[:] = np.nan
 
     def _described(self, number: int) -> dict[str, Any]:
@@ -90,14 +105,18 @@ class Traces:
     def _packed(self, sensor: int) -> dict[str, Any]:
         """A sensor's periods in time order, as 16-bit steps of `scale` above `low`."""
         places = np.flatnonzero(self._errors[sensor] >= 0)
-        places = places[self._numbers[sensor, places].argsort()]
-        values = self._values[sensor, places]
+        kept = dict(
+            zip(self._numbers[sensor, places].tolist(), self._values[sensor, places], strict=True)
+        )
+        kept |= {number: each for (whose, number), each in self._wanted.items() if whose == sensor}
+        numbers, worst = sorted(kept), self._numbers[sensor, self._errors[sensor].argmax()]
+        values = np.array([kept[number] for number in numbers])
         low = float(np.fmin.reduce(values, axis=None, initial=0))
         scale = (float(np.fmax.reduce(values, axis=None, initial=1e-6)) - low) / (MISSING - 1)
         steps = np.nan_to_num((values - low) / scale, nan=MISSING).round().astype("<u2")
         return {
-            "periods": self._numbers[sensor, places].tolist(),
-            "worst": int(self._errors[sensor, places].argmax()) if len(places) else 0,
+            "periods": numbers,
+            "worst": numbers.index(worst) if len(places) else 0,
             "packed": [base64.b64encode(each.tobytes()).decode() for each in steps],
             "low": low,
             "scale": scale,

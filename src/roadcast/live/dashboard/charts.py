@@ -8,10 +8,10 @@ import pandas as pd
 
 from roadcast.errors import RoadcastError
 from roadcast.live.corridor import travel_times
-from roadcast.live.departures import departure
 from roadcast.live.service import Service
 from roadcast.live.snapshot import Snapshot
 from roadcast.report import figures, style
+from roadcast.report.unusual import departure
 
 MOST_DAYS_SHOWN = 2  # of readings before the forecast
 CORRIDOR_STEPS = 72  # at most, to either side of now

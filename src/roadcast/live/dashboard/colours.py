@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from roadcast.live.departures import worse_side
 from roadcast.network import Floats, Measure
+from roadcast.report.unusual import worse_side
 
 FULL_DEPARTURE = 60  # percent from the usual
 BAD_TO_GOOD = ("#a11635", "#ee9a4d", "#cfd8dc", "#7ba6e2", "#1668dc")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from roadcast.live.roads import Kilometres, Roads
+from roadcast.network.roads import Kilometres, Roads
 
 WIDTH_TO_HEIGHT = 1.7  # of a typical map
 WIDEST_SPACING = 0.026  # of its height

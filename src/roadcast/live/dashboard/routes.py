@@ -10,13 +10,13 @@ from fastapi.responses import FileResponse
 from roadcast.live.dashboard import charts
 from roadcast.live.dashboard.colours import scales
 from roadcast.live.dashboard.layout import layout_of
-from roadcast.live.departures import departure
 from roadcast.live.formats import json_response
 from roadcast.live.queues import queues_of
 from roadcast.live.routes import Running
 from roadcast.live.snapshot import NotFoundError
 from roadcast.network import Floats
 from roadcast.report import document, style
+from roadcast.report.unusual import departure
 from roadcast.scoring.onsets import quiet_steps
 
 ASSETS = Path(__file__).with_name("assets")

@@ -1,11 +1,10 @@
-"use strict";
-
 /** The sensor and the start of the period in a heat map's cell. */
 function cellOf({ data, pointIndex: [row, column] }) {
   return [data.meta[row], data.x[column]];
 }
 
 /** Draw or redraw a figure, and keep it fitted to its element. */
+// biome-ignore lint/correctness/noUnusedVariables: each page's own script calls it
 async function draw(element, { data, layout }, onSensor) {
   const first = !element.data;
   await Plotly.react(element, data, layout, { displayModeBar: false });

@@ -55,13 +55,15 @@ function offerChoices(canvas, figure, { sensors, periods }) {
   const notice = card.querySelector(".notice");
   for (const { id, label } of sensors) sensorMenu.add(new Option(label, id));
 
-  function showPeriod() {
+  function showPeriod(marked) {
     const sensor = sensors[sensorMenu.selectedIndex];
     const times = periods[periodMenu.value]?.times ?? [];
     const values = unpack(sensor, periodMenu.selectedIndex, figure.data.length);
     const data = figure.data.map((trace, i) => ({ ...trace, x: times, y: values[i] }));
     notice.textContent = times.length ? "" : "This sensor has no forecast.";
-    figures.set(canvas, { data, layout: figure.layout });
+    const line = { type: "line", x0: marked, x1: marked, yref: "paper", y0: 0, y1: 1 };
+    const shapes = marked ? [{ ...line, line: { color: "#cf3b3b", width: 1 } }] : [];
+    figures.set(canvas, { data, layout: { ...figure.layout, shapes } });
     redraw(canvas);
   }
 
@@ -72,12 +74,12 @@ function offerChoices(canvas, figure, { sensors, periods }) {
     const holdsTime = ({ times }) => times[0] <= time && time <= times.at(-1);
     const found = sensor.periods.findIndex((number) => holdsTime(periods[number]));
     periodMenu.selectedIndex = found < 0 ? sensor.worst : found;
-    showPeriod();
+    showPeriod(found >= 0 && time);
     if (time && found < 0) notice.textContent = "That time is not kept, so this is the worst.";
   }
 
   sensorMenu.onchange = () => listPeriods();
-  periodMenu.onchange = showPeriod;
+  periodMenu.onchange = () => showPeriod();
   listPeriods();
   return (id, time) => {
     sensorMenu.value = id;
@@ -96,7 +98,7 @@ for (const canvas of document.querySelectorAll(".canvas")) {
   }
 }
 for (const button of document.querySelectorAll("button[data-sensor]")) {
-  button.onclick = () => showSensor(button.dataset.sensor);
+  button.onclick = () => showSensor(button.dataset.sensor, button.dataset.time);
 }
 dark.onchange = () => redrawAll(printing);
 addEventListener("beforeprint", () => redrawAll(true));

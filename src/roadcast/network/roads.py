@@ -30,10 +30,7 @@ class Roads:
     @classmethod
     def of(cls, sensors: pd.DataFrame, graph: Graph | None) -> Self:
         """From a table of sensors, and a graph of the first ones. With none, nearness stands in."""
-        if graph is None:
-            places = sensors.reindex(columns=["latitude", "longitude"]).to_numpy(float)
-            graph = from_coordinates(*places.T)
-        entries = graph.tocoo()
+        entries = neighbours(sensors, graph).tocoo()
         source, target, on_one_road = entries.row, entries.col, np.ones(entries.nnz, bool)
         for _, column in _named(sensors, ROAD_COLUMNS).items():
             codes = pd.factorize(column)[0]
@@ -43,9 +40,7 @@ class Roads:
 
     @cached_property
     def names(self) -> list[str]:
-        """What the sensors table calls each sensor; empty where it says nothing."""
-        words = _named(self.sensors, NAME_COLUMNS).astype(object).fillna("").to_numpy()
-        return [" ".join(dict.fromkeys(filter(None, map(str, row)))) for row in words]
+        return names_of(self.sensors)
 
     @cached_property
     def places(self) -> Kilometres:
@@ -113,6 +108,19 @@ class Roads:
         if before == source or after == target:  # a lone sensor's heading is that of the link
             arriving, leaving = (link, leaving) if before == source else (arriving, link)
         return bool(arriving @ leaving < TURNS_BACK * np.hypot(*arriving) * np.hypot(*leaving))
+
+
+def names_of(sensors: pd.DataFrame) -> list[str]:
+    """What a table of `sensors` calls each one; empty where it says nothing."""
+    words = _named(sensors, NAME_COLUMNS).astype(object).fillna("").to_numpy()
+    return [" ".join(dict.fromkeys(filter(None, map(str, row)))) for row in words]
+
+
+def neighbours(sensors: pd.DataFrame, graph: Graph | None) -> Graph:
+    """The `graph` or, with none, links between the `sensors` that are nearest to each other."""
+    if graph is not None:
+        return graph
+    return from_coordinates(*sensors.reindex(columns=["latitude", "longitude"]).to_numpy(float).T)
 
 
 def _named(sensors: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
