@@ -37,12 +37,16 @@ def inspect(source: Source, json: Json = False) -> None:
         graph = f"{found['links']:,} links; {len(found['isolated'])} isolated sensors"
         graph += _some(found["isolated"])
     missing = f"{found['missing_share']:.1%}" if found["missing_share"] < 0.999 else "over 99.9%"
+    zone = clock.timezone or "wall clock"
+    holidays = [clock.holidays] if clock.holidays else []
+    if dates := found["holiday_dates"]:
+        holidays.append(f"{len(dates):,} listed, from {dates[0]} to {dates[-1]}")
     lines = [
         ("Sensors", f"{found['sensors']:,}{_some(network.ids)}"),
         ("Quantity", network.measure.label if found["quantity"] else "not stated; see --quantity"),
         ("Step", describe_span(clock.step)),
         ("Span", f"{clock.time(network.start)} to {clock.time(network.stop - 1)}"),
-        ("Calendar", f"{clock.timezone or 'wall clock'}; holidays: {clock.holidays or 'none'}"),
+        ("Calendar", f"{zone}; holidays: {' and '.join(holidays) or 'none'}"),
         ("Readings", f"{found['readings']:,} ({missing} missing)"),
         ("Gaps", gaps),
         ("Graph", graph),

@@ -57,7 +57,6 @@ _READING = {
     "quantity": ("NAME", "speed, flow, occupancy or travel-time."),
     "unit": ("UNIT", "Such as mph, km/h, veh/h, or veh for a count."),
     "timezone": ("ZONE", "Such as Europe/Berlin."),
-    "holidays": ("COUNTRY[-REGION]", "Whose public holidays apply, such as US or DE-BE."),
     "step": ("SPAN", "Aggregate to a coarser interval, such as 15min."),
     "layout": ("long|wide|day-rows", "The table's layout, where it is ambiguous."),
     "date_order": ("ORDER", "day-first, month-first or year-first."),
@@ -67,8 +66,12 @@ _READING = {
     "start": ("TIME/STEP", "The times of a matrix without any: 2018-01-01/5min."),
 }
 _KNOWN = Option("--known", metavar="FILE", help="Weather, events or closures; repeatable.")
+_HOLIDAYS = Option(
+    "--holidays", metavar="REGION|FILE", help="Such as US or DE-BE, or a file of dates; repeatable."
+)
 _SKIP = Option("--skip-bad-rows", help="Leave out and count the rows that cannot be read.")
 _OTHER_READING: dict[str, tuple[Any, Any]] = {
+    "holidays": (Annotated[list[str] | None, _HOLIDAYS], None),
     "known": (Annotated[list[str] | None, _KNOWN], None),
     "skip_bad_rows": (Annotated[bool, _SKIP], False),
 }
@@ -95,8 +98,8 @@ class Source:
         from roadcast.files import check_writable
 
         check_writable(output)
-        tables = [self.options[name] for name in ("sensors", "edges", "holidays")]
-        named = [*self.paths, *tables, *(self.options["known"] or ()), *others]
+        named = [*self.paths, self.options["sensors"], self.options["edges"], *others]
+        named += [*(self.options["known"] or ()), *(self.options["holidays"] or ())]
         for path in map(Path, filter(None, named)):
             if path.is_file() and output.exists() and output.samefile(path):
                 raise RoadcastError(f"{output} is also an input and would be lost; name another.")

@@ -9,7 +9,7 @@ import numpy as np
 
 from roadcast.datasets.download import Published, cache_folder, fetch
 from roadcast.errors import RoadcastError
-from roadcast.network import Clock, Measure, Network
+from roadcast.network import Measure, Network
 
 STEP = 300
 TORCH_MTS = "XDZhelheim/Torch-MTS/f2f21cbc8eb88a9f0b4f464fb40de8f6024f3dae/data"
@@ -54,7 +54,7 @@ class Benchmark:
 
     def is_as_published(self, network: Network) -> bool:
         """Whether the clock and measure are the benchmark's own, whatever the shape."""
-        clock = Clock(STEP, self.timezone, network.clock.holidays)
+        clock = replace(network.clock, step=STEP, timezone=self.timezone, phase=0)
         return network.clock == clock and network.measure == self.measure
 
     def marking_missing(self, network: Network) -> Network:

@@ -10,7 +10,7 @@ from roadcast.errors import RoadcastError
 from roadcast.evaluation.protocol import Protocol
 from roadcast.evaluation.truth import Truth
 from roadcast.models.base import Track
-from roadcast.network import Clock, Measure, Network, describe_span
+from roadcast.network import Measure, Network, describe_span
 from roadcast.network.clock import HOUR, Integers
 from roadcast.scoring.means import Mask
 from roadcast.scoring.splits import Split
@@ -94,7 +94,7 @@ def hourly_means(network: Network) -> Network:
     means = network.to_frame().tz_localize(None).resample("h").mean()
     if measure.unit == "veh" and step != HOUR:
         measure = Measure("flow")  # a mean of shorter counts is not a count for the hour
-    clock = Clock(HOUR, holidays=network.clock.holidays)
+    clock = replace(network.clock, step=HOUR, timezone=None, phase=0)
     readings = np.ascontiguousarray(means, np.float32)
     start = clock.slot(means.index[0])
     known = network.known and network.known.on_clock(clock)

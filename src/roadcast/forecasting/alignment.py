@@ -20,7 +20,7 @@ RECENT_DAYS = 4  # which show how many sensors usually report
 
 def on_clock_of(model: Network, network: Network) -> Network:
     """`network` on the clock of a model's own data, or an error that says why it cannot be."""
-    mine, theirs = model.clock, network.clock
+    mine, theirs = model.clock.with_dates_of(network.clock), network.clock
     if theirs.step != mine.step:
         remedy = "aggregate it with --step" if mine.step % theirs.step == 0 else "fit again"
         raise RoadcastError(

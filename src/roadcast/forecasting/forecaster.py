@@ -197,8 +197,8 @@ class Forecaster(ModelState):
                 yield from predictor.blocks(evidence, part)
 
     def _memory_for(self, network: Network, last_slot: int) -> Memory:
-        """The memory, widened to any new sensors in an aligned network."""
-        memory, known = self.memory, self.network.sensors
+        """The memory, widened to any new sensors and holidays in an aligned network."""
+        memory, known = self.memory.on_clock(network.clock), self.network.sensors
         seen_until = memory.tail.stop if len(memory.tail) else network.stop
         if last_slot - seen_until > LONGEST_GAP_DAYS * network.clock.slots_per_day:
             raise RoadcastError(

@@ -13,7 +13,7 @@ from roadcast.anchors.persistence import carry_forward
 from roadcast.forecasting.recalibration import CHECKED_DAYS
 from roadcast.health import Faults, Screen, Screening, trusted
 from roadcast.models.days.almanac import DAYS_READ
-from roadcast.network import Floats, Network
+from roadcast.network import Clock, Floats, Network
 from roadcast.network.graph import reordered
 from roadcast.windows.gather import Inputs
 
@@ -75,6 +75,17 @@ class Memory:
         screen = Screen.fresh(self.tail.clock, self.tail.measure, len(self.last_seen))
         unseen = np.full_like(self.last_seen, np.nan)
         return replace(self, screen=screen, last_seen=unseen, learning=False)._restarted(start)
+
+    def on_clock(self, clock: Clock) -> Self:
+        """On a clock that differs only by a longer list of holidays."""
+        if clock == self.tail.clock:
+            return self
+        return replace(
+            self,
+            tail=replace(self.tail, clock=clock),
+            climatology=replace(self.climatology, clock=clock),
+            screen=replace(self.screen, clock=clock),
+        )
 
     def for_sensors(self, sensors: pd.DataFrame) -> Self:
         """The memory of these sensors, in this order. One not met before starts blank."""

@@ -71,6 +71,7 @@ class Inspection:
             "last": clock.time(network.stop - 1).isoformat(),
             "timezone": clock.timezone,
             "holidays": clock.holidays,
+            "holiday_dates": np.array(clock.holiday_dates, "M8[D]").astype(str).tolist(),
             **asdict(network.measure),
             "readings": readings,
             "sum": self.total,

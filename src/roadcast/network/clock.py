@@ -1,6 +1,6 @@
 """Time as numbered slots, and the local calendar of each slot."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -42,14 +42,18 @@ class Clock:
     With a time zone, slots follow elapsed time and a day may have 23 or 25 hours. A step that
     does not divide an hour cannot absorb a clock change, so its slots follow the wall clock.
     `phase` is the seconds by which slots start late, as hourly ones do at half past.
+    The holidays are those of the region `holidays`, and the `holiday_dates` in days since 1970.
     """
 
     step: int
     timezone: str | None = None
     holidays: str | None = None
     phase: int = 0
+    holiday_dates: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
+        # Equal lists make equal clocks, in any order and when read back from JSON.
+        object.__setattr__(self, "holiday_dates", tuple(sorted(set(self.holiday_dates))))
         if self.step <= 0 or DAY % self.step:
             raise RoadcastError(
                 f"A step of {describe_span(self.step)} does not divide a day; "
@@ -138,10 +142,15 @@ class Clock:
         return slot if self.day(slot) >= day else slot + 1
 
     def is_holiday(self, days: Integers) -> NDArray[np.bool_]:
-        if self.holidays is None:
-            return np.zeros(len(days), bool)
-        years = np.unique(days.astype("M8[D]").astype("M8[Y]").astype(int)) + 1970
-        return np.isin(days, [d for year in years for d in holidays_in(self.holidays, int(year))])
+        holidays = list(self.holiday_dates)
+        if self.holidays is not None:
+            for year in np.unique(days.astype("M8[D]").astype("M8[Y]").astype(int)) + 1970:
+                holidays += holidays_in(self.holidays, int(year))
+        return np.isin(days, holidays) if holidays else np.zeros(len(days), bool)
+
+    def with_dates_of(self, other: "Clock") -> "Clock":
+        """With the other's `holiday_dates` too, as when a list has been extended."""
+        return replace(self, holiday_dates=self.holiday_dates + other.holiday_dates)
 
     def _localize(self, times: pd.DatetimeIndex) -> pd.DatetimeIndex:
         first_occurrence = np.ones(len(times), bool)

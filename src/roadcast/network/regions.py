@@ -1,4 +1,4 @@
-"""The public holidays of a country or region, named as in ISO 3166."""
+"""The public and school holidays of a country or region, named as in ISO 3166."""
 
 from collections import Counter
 from functools import cache
@@ -12,12 +12,25 @@ if TYPE_CHECKING:
     from holidays import HolidayBase
 
 _TYPICAL_YEAR = 2024
+FEWEST_SCHOOL_HOLIDAYS = 40  # in a year; shorter lists hold only odd days off, and no vacations
 
 
 @cache
 def holidays_in(region: str, year: int) -> tuple[int, ...]:
     """The holidays of one year, in days since 1970-01-01."""
-    return tuple(np.array(list(_calendar(region, year)), "M8[D]").astype(int).tolist())
+    return _days(_calendar(region, year))
+
+
+@cache
+def school_holidays_in(region: str, year: int) -> tuple[int, ...]:
+    """The school vacations of one year, likewise; none if the holidays library does not list them.
+
+    It lists them by region, so "DE" has none, and "DE-BE" and "FR-Zone C" do.
+    """
+    if "school" not in _calendar(region, year).supported_categories:
+        return ()
+    days = _days(_calendar(region, year, "school"))
+    return days if len(days) >= FEWEST_SCHOOL_HOLIDAYS else ()
 
 
 def check_region(region: str) -> None:
@@ -39,17 +52,21 @@ def check_region(region: str) -> None:
         )
 
 
-def _calendar(region: str, year: int) -> "HolidayBase":
+def _days(calendar: "HolidayBase") -> tuple[int, ...]:
+    return tuple(np.array(sorted(calendar), "M8[D]").astype(int).tolist())
+
+
+def _calendar(region: str, year: int, category: str | None = None) -> "HolidayBase":
     import holidays  # slow to import, and most networks name no region
 
     country, _, part = region.partition("-")
     try:
-        national = holidays.country_holidays(country.upper(), years=year)
+        national = holidays.country_holidays(country.upper(), years=year, categories=category)
         if not part:
             return national
         names = (*national.subdivisions_aliases, *national.subdivisions)
         spelled = {name.casefold(): name for name in names}.get(part.casefold(), part.upper())
-        return holidays.country_holidays(country.upper(), subdiv=spelled, years=year)
+        return holidays.country_holidays(country.upper(), spelled, year, categories=category)
     except NotImplementedError:
         raise RoadcastError(
             f"Unknown holiday region {region!r}; use an ISO 3166 code such as US, US-CA or DE-BE."

@@ -26,7 +26,8 @@ class ReadOptions:
     quantity: str | None = None
     unit: str | None = None
     timezone: str | None = None
-    holidays: str | None = None
+    holidays: str | None = None  # a region
+    holiday_dates: tuple[int, ...] = ()
     step: Span | None = None  # "15min", or seconds
     layout: LayoutName | None = None
     date_order: DateOrder | None = None

@@ -32,6 +32,7 @@ from roadcast.sources.grid.joining import common_measure, name_lone_sensors, obs
 from roadcast.sources.grid.sifting import sifted
 from roadcast.sources.grid.slots import phase_of, pooled, zone_of
 from roadcast.sources.grid.steps import at_one_step, finest_step, recorded_step
+from roadcast.sources.known.holidays import Holidays, StatedHolidays, lapse_of_holidays
 from roadcast.sources.known.reading import KnownData, each_table, read_known, with_known
 from roadcast.sources.layout.observations import Observations
 from roadcast.sources.layout.outline import Precedent
@@ -50,7 +51,7 @@ def read(
     quantity: Quantity | None = None,
     unit: str | None = None,
     timezone: str | None = None,
-    holidays: str | None = None,
+    holidays: Holidays = None,
     step: Span | None = None,
     layout: LayoutName | None = None,
     date_order: DateOrder | None = None,
@@ -80,7 +81,8 @@ def read(
         quantity: What the readings measure. By default, what the header plainly says.
         unit: The readings' unit, such as "mph", "veh/h", or "veh" for counts. Nothing is converted.
         timezone: Where the road is, such as "Europe/Berlin".
-        holidays: Whose public holidays apply, such as "US" or "DE-BE".
+        holidays: Whose public holidays apply, such as "US" or "DE-BE". Or a list of dates, the
+            path of a file of them, or a list of all three: ["DE-BE", "2024-12-24", "fairs.csv"].
         step: A longer step to aggregate to: "15min", a timedelta or a number of seconds.
         layout: Whether a row is one reading, one time or one day.
         date_order: How to read a date such as 01/02/24.
@@ -92,6 +94,7 @@ def read(
         like: A network read earlier from the same source. Its clock and its choices fill in
             what this data and these options leave open, and override neither.
     """
+    stated = StatedHolidays.of(holidays)
     options = ReadOptions(
         value=value,
         sensor_column=sensor_column,
@@ -99,7 +102,7 @@ def read(
         quantity=quantity,
         unit=unit,
         timezone=timezone,
-        holidays=holidays,
+        holidays=stated.region,
         step=step,
         layout=layout,
         date_order=date_order,
@@ -109,7 +112,9 @@ def read(
         start=start,
         skip_bad_rows=skip_bad_rows,
     )
-    with_tables = partial(Bundle.given, sensors=sensors, edges=edges, others=each_table(known))
+    options = replace(options, holiday_dates=stated.days(options))
+    others = [*each_table(known), *stated.tables]
+    with_tables = partial(Bundle.given, sensors=sensors, edges=edges, others=others)
     named = benchmark_in(data)
     network = _read_benchmark(*named, with_tables, options, like) if named else None
     if network is None:
@@ -228,6 +233,7 @@ def _read(
     if like is None and np.isnan(network.readings[-1]).all() and np.isnan(network.readings).all():
         remedy = "check it, or give another --value" if clock == network.clock else "shorten --step"
         raise RoadcastError(f"{parts[0].name} holds no readings; {remedy}.")
+    notes += lapse_of_holidays(network)
     # Arrow keeps what it frees, which for a state-wide table is gigabytes that a fit needs.
     del parts
     pa.default_memory_pool().release_unused()
@@ -275,7 +281,8 @@ def _clock(
             f"The times in {vehicles[0].name} keep no step, as if each row were a vehicle; give "
             "--step 15min to average their readings, and --quantity flow as well to count them."
         )
-    clock = Clock(step, zone, options.holidays or holidays)
+    dates = options.holiday_dates + (() if like is None else like.clock.holiday_dates)
+    clock = Clock(step, zone, options.holidays or holidays, holiday_dates=dates)
     if like is not None and (step, zone) == (like.clock.step, like.clock.timezone):
         return replace(clock, phase=like.clock.phase), usual
     return replace(clock, phase=phase_of(stamps, clock)), usual

@@ -16,7 +16,7 @@ from roadcast.sources.files.bundle import Source, sources_in
 from roadcast.sources.files.finding import File, stem
 from roadcast.sources.known import inputs, places
 from roadcast.sources.known.columns import Columns
-from roadcast.sources.known.times import Schedule, spans_of, written
+from roadcast.sources.known.times import Schedule, spans_of
 from roadcast.sources.options import ReadOptions
 from roadcast.sources.wording import counted, listing
 
@@ -74,9 +74,7 @@ def _each_known(tables: KnownData, network: Network, notes: list[str]) -> Iterat
 
 def _known_in(table: Table, title: str, network: Network, notes: list[str]) -> Known:
     """One table. If it has no inputs, its rows are the times of one label, named `title`."""
-    columns, choices = Columns.of(table), network.read_with
-    schedule = Schedule.find(columns)
-    columns = columns.without_footers(written(columns, schedule.start), schedule.start.date[0])
+    (columns, schedule), choices = Schedule.find(Columns.of(table)), network.read_with
     free = [c for c in table.columns if c not in schedule.columns]
     sensor = places.sensor_columns(columns, free, network)
     ids = places.ids_in(columns, sensor)

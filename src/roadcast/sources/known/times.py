@@ -50,7 +50,8 @@ class Schedule:
     published: TimeColumns | None
 
     @classmethod
-    def find(cls, columns: Columns) -> Self:
+    def find(cls, columns: Columns) -> tuple[Columns, Self]:
+        """The schedule, after the `columns` without any rows that are only footers."""
         table, rest = columns.table, columns.table.columns
 
         def could_be_times(column: str) -> bool:  # and not "From: Mill Lane"
@@ -88,7 +89,8 @@ class Schedule:
                 f"{table.name} has no column of times among {listing(table.columns)}; give it "
                 "'timestamp', or 'start' and 'end', written as 2024-03-31 08:15."
             )
-        return cls(start, found("end", start.date), found("published", start.date))
+        columns = columns.without_footers(_written(columns, start), start.date[0])
+        return columns, cls(start, found("end", start.date), found("published", start.date))
 
     @property
     def columns(self) -> list[str]:
@@ -123,7 +125,6 @@ def spans_of(
     """Each row's start, end and time of publication, in seconds on the `clock`."""
     times = _parsed(columns, schedule, order)
     start, name = times["start"], columns.table.name
-    columns.refuse(~start.is_given, f"has no time in {listing(schedule.start.columns)}; add it.")
     if clock.timezone is None and any((each.offset == 0).all() for each in times.values()):
         raise RoadcastError(
             f"The times in {name} are in UTC, but the readings have no time zone; give the "
@@ -149,10 +150,20 @@ def spans_of(
     return spans
 
 
+def days_of(columns: Columns, schedule: Schedule, order: DateOrder | None) -> Integers:
+    """The days that rows touch, as written, counted from 1970. With no end, a row is one day."""
+    times = _parsed(columns, schedule, order)
+    first, end = times["start"].wall // DAY, times.get("end", times["start"])
+    last = np.where(end.is_given, (end.wall - ~end.is_date) // DAY, first)
+    columns.refuse(end.is_given & (end.wall // DAY < first), "ends before it starts; correct it.")
+    spans = zip(first, np.maximum(first, last) + 1, strict=True)
+    return np.unique(np.concatenate([np.arange(*span) for span in spans]))
+
+
 def _parsed(columns: Columns, schedule: Schedule, order: DateOrder | None) -> dict[str, _Times]:
     """All of a table's times at once, so that any of them can settle the order of its dates."""
     roles = {role: times for role, times in vars(schedule).items() if times}
-    texts = {role: written(columns, times) for role, times in roles.items()}
+    texts = {role: _written(columns, times) for role, times in roles.items()}
     labels = Labels.of(pa.chunked_array([pa.array(t.texts).take(t.codes) for t in texts.values()]))
     is_given = labels.where(bool)
     given = labels.take(is_given)
@@ -180,12 +191,14 @@ def _parsed(columns: Columns, schedule: Schedule, order: DateOrder | None) -> di
         offsets[np.isnan(offsets)] = _stated_offset(columns, times)
         each = _Times(stamps.wall[codes[rows]], offsets, is_given[rows], is_date[rows])
         parsed[role] = each.as_days(each.is_date)
+    lacks_start = ~parsed["start"].is_given
+    columns.refuse(lacks_start, f"has no time in {listing(schedule.start.columns)}; add it.")
     if (end := parsed.get("end")) and _are_typed_dates(columns, schedule, parsed["start"], end):
         parsed |= {role: parsed[role].as_days(parsed[role].is_given) for role in ("start", "end")}
     return parsed
 
 
-def written(columns: Columns, times: TimeColumns) -> Labels:
+def _written(columns: Columns, times: TimeColumns) -> Labels:
     """Each row's time as one text. A date whose time of day is blank stands alone."""
     return times.texts(columns.cells).map(lambda t: "" if is_blank(t) else t.removesuffix(" ?"))
 
