@@ -101,8 +101,8 @@ class Sections:
         frame = frame.loc[:, (frame != "").any()]
         note = (
             "Ranked by how far, how widely and how long traffic was off its usual, the median of "
+            "like days. Detector faults are left out. Choose one to see its chart."
         )
-        note += "like days. Detector faults are left out. Choose one to see its chart."
         peaks = self.network.clock.times(np.array([episode.worst[1] for episode in episodes]))
         return Table(title, frame, note, opens_sensors=True, times=style.plotted(peaks))
 
