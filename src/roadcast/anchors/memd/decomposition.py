@@ -10,9 +10,8 @@ from threadpoolctl import ThreadpoolController
 
 from roadcast.anchors.memd.directions import Doubles, hammersley_directions
 from roadcast.anchors.memd.envelopes import envelope_table
-from roadcast.anchors.memd.grouping import cluster, crossing_rate
+from roadcast.anchors.memd.grouping import cluster, crossing_rates
 from roadcast.anchors.memd.sifting import MOST_MODES, sift
-from roadcast.compiled import compiled
 from roadcast.errors import RoadcastError
 from roadcast.progress import progress
 
@@ -124,22 +123,18 @@ def _checked(windows: ArrayLike, directions: int) -> Doubles:
     return values
 
 
-@compiled
 def _fill_operators(
     windows: Doubles, directions: Doubles, table: Doubles, by_mode: bool, into: Doubles
 ) -> None:
-    count = into.shape[1]
-    for index, window in enumerate(windows):
-        centred = window - window.sum(axis=0) / len(window)
-        # Differences this small are rounding error, which would pass for endless new modes.
-        tie = max(1e-10 * np.abs(centred).max(), 1e-13 * np.abs(window).max())
-        operators = sift(centred, directions, tie, table)
-        rates = np.empty(len(operators))
-        for mode in range(len(operators)):
-            rates[mode] = crossing_rate(operators[mode] @ centred, tie)
-        groups = (
-            np.minimum(np.arange(len(rates)), count - 1) if by_mode else cluster(rates, count + 1)
-        )
-        for mode, group in enumerate(groups):
+    count, centred = into.shape[1], windows - windows.mean(axis=1, keepdims=True)
+    # Differences this small are rounding error, which would pass for endless new modes.
+    ties = np.maximum(1e-10 * np.abs(centred).max((1, 2)), 1e-13 * np.abs(windows).max((1, 2)))
+    for window, tie, components in zip(centred, ties, into, strict=True):
+        operators = sift(directions @ window.T, window @ window.T, tie, table)
+        if by_mode or len(operators) < 2:
+            groups = np.minimum(np.arange(len(operators)), count - 1)
+        else:
+            groups = cluster(crossing_rates(operators @ window, tie), count + 1)
+        for operator, group in zip(operators, groups, strict=True):
             if group < count:
-                into[index, group] += operators[mode]
+                components[group] += operator

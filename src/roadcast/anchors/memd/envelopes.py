@@ -24,18 +24,12 @@ def envelope_table(steps: int) -> Doubles:
     cannot be extrema, say instead whether that end lies inside the envelopes.
     """
     table = np.zeros((2, 2**steps if steps <= LONGEST_TABULATED else 0, steps, steps))
-    _tabulate(table)
-    return table
-
-
-@compiled
-def _tabulate(table: Doubles) -> None:
-    steps = table.shape[2]
     for pattern in range(table.shape[1]):
         extrema = np.array([t for t in range(1, steps - 1) if pattern >> t & 1], np.int64)
         if len(extrema) >= FEWEST_EXTREMA:
             inside = pattern & 1 == 1, pattern >> (steps - 1) == 1
             fill_envelopes(extrema, inside[0], inside[1], table[:, pattern])
+    return table
 
 
 @compiled
@@ -51,9 +45,9 @@ def fill_envelopes(extrema: Integers, left_inside: bool, right_inside: bool, int
         times = np.concatenate((left_times[::-1], extrema[side::2], last - right_times))
         sources = np.concatenate((left_sources[::-1], extrema[side::2], last - right_sources))
         weights = _spline_weights(times, last + 1)
-        for knot in range(len(times)):
-            into[0, :, sources[knot]] += weights[:, knot] / 2
-            into[1, :, sources[knot]] += weights[:, knot] * (0.5 - side)
+        for step, knot in np.ndindex(weights.shape):
+            into[0, step, sources[knot]] += weights[step, knot] / 2
+            into[1, step, sources[knot]] += weights[step, knot] * (0.5 - side)
 
 
 @compiled
@@ -74,7 +68,7 @@ def _mirrored(extrema: Integers, inside: bool, side: int) -> tuple[Integers, Int
 @compiled
 def _spline_weights(times: Integers, steps: int) -> Doubles:
     """(step, knot): each knot's weight in the not-a-knot cubic spline through them all."""
-    knots, gap = len(times), np.diff(times).astype(np.float64)
+    knots, gap = len(times), times[1:] - times[:-1]
     system, slopes = np.zeros((knots, knots)), np.zeros((knots, knots))
     for k in range(1, knots - 1):
         system[k, k - 1], system[k, k + 1] = gap[k - 1], gap[k]
@@ -88,7 +82,7 @@ def _spline_weights(times: Integers, steps: int) -> Doubles:
         else:
             system[end, end], system[end, end + 2 * inward] = far, near
             system[end, end + inward] = -near - far
-    curvature = np.linalg.solve(system, slopes)
+    curvature = np.linalg.inv(system) @ slopes  # `solve` takes seconds longer to compile
 
     weights, k = np.empty((steps, knots)), 0
     for step in range(steps):

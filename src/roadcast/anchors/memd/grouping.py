@@ -1,43 +1,32 @@
 """Grouping modes by how often they cross zero (the dual-branch paper's equation 3)."""
 
+from itertools import combinations
+
 import numpy as np
 
 from roadcast.anchors.memd.directions import Doubles
-from roadcast.compiled import compiled
 from roadcast.network.clock import Integers
 
 
-@compiled
-def crossing_rate(mode: Doubles, tie: float) -> float:
-    """The share of successive (step, sensor) values whose signs differ."""
-    crossings = 0
-    for step in range(len(mode) - 1):
-        now, then = mode[step], mode[step + 1]
-        for sensor in range(len(now)):
-            crossings += (min(now[sensor], then[sensor]) < -tie) & (
-                max(now[sensor], then[sensor]) > tie
-            )
-    return crossings / mode[1:].size
+def crossing_rates(modes: Doubles, tie: float) -> Doubles:
+    """For each (step, sensor) mode, the share of successive values whose signs differ."""
+    above, below = modes > tie, modes < -tie
+    crossings = (above[:, 1:] & below[:, :-1]) | (below[:, 1:] & above[:, :-1])
+    rates: Doubles = crossings.mean(axis=(1, 2))
+    return rates
 
 
-@compiled
 def cluster(rates: Doubles, groups: int) -> Integers:
     """Exact k-means of the rates: each one's group, from 0 for the fastest.
 
     Clusters on a line are runs of the sorted values, so every way to cut them is tried. With
     fewer distinct rates than groups, the slowest groups stay empty.
     """
-    distinct = np.unique(-rates)
-    ranks = np.searchsorted(distinct, -rates)
+    distinct, ranks = np.unique(-rates, return_inverse=True)
     best, least = ranks, np.inf
-    for cuts in range(2 ** max(len(distinct) - 1, 0)):
-        group_of_rank = np.zeros(len(distinct), np.int64)
-        for rank in range(1, len(distinct)):
-            group_of_rank[rank] = group_of_rank[rank - 1] + (cuts >> (rank - 1) & 1)
-        if len(distinct) > groups and group_of_rank[-1] == groups - 1:
-            labels, scatter = group_of_rank[ranks], 0.0
-            for group in range(groups):
-                scatter += rates[labels == group].var() * (labels == group).sum()
-            if scatter < least - 1e-12:
-                best, least = labels, scatter
+    for cuts in combinations(range(1, len(distinct)), groups - 1):
+        labels = np.searchsorted(cuts, ranks, side="right")
+        means = np.bincount(labels, rates) / np.bincount(labels)
+        if (scatter := np.square(rates - means[labels]).sum()) < least - 1e-12:
+            best, least = labels, scatter
     return best

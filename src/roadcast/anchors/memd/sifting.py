@@ -18,16 +18,19 @@ SMALL, LARGE, EXCEPTIONS = 0.075, 0.75, 0.075
 
 
 @compiled
-def sift(centred: Doubles, directions: Doubles, tie: float, table: Doubles) -> Doubles:
-    """(mode, step, step): the operator of each intrinsic mode, fastest first."""
-    steps, tabulated = len(centred), table.shape[1] > 0
-    projections, gram = centred @ directions.T, centred @ centred.T
-    envelopes = table if tabulated else np.empty((2, len(directions), steps, steps))
-    modes, remainder = np.empty((MOST_MODES, steps, steps)), np.eye(steps)
+def sift(projections: Doubles, gram: Doubles, tie: float, table: Doubles) -> Doubles:
+    """(mode, step, step): the operator of each intrinsic mode, fastest first.
+
+    The window comes as its (direction, step) projections and its (step, step) Gram matrix.
+    """
+    steps, tabulated = len(gram), table.shape[1] > 0
+    envelopes = table if tabulated else np.empty((2, len(projections), steps, steps))
+    modes, remainder = np.zeros((MOST_MODES, steps, steps)), np.eye(steps)
     for mode in range(MOST_MODES):
-        candidate = remainder.copy()
+        candidate = modes[mode]
+        candidate += remainder  # in place, since assigning an array takes seconds to compile
         for sifts in range(MOST_SIFTS):
-            patterns = _patterns(projections.T @ candidate.T, tie, envelopes, tabulated)
+            patterns = _patterns(projections @ candidate.T, tie, envelopes, tabulated)
             if len(patterns) == 0:
                 if sifts == 0:
                     return modes[:mode]
@@ -38,7 +41,6 @@ def sift(centred: Doubles, directions: Doubles, tie: float, table: Doubles) -> D
             ):
                 break
             candidate -= local_mean @ candidate
-        modes[mode] = candidate
         remainder -= candidate
     return modes
 
@@ -89,7 +91,9 @@ def _mean_of(matrices: Doubles, patterns: Integers) -> Doubles:
 def _is_mode(local_mean: Doubles, halves: Doubles, patterns: Integers, gram: Doubles) -> bool:
     means, exceptions = _norms(local_mean, gram), 0
     rows = np.empty((len(patterns), len(gram)))
-    for step in np.argsort(-means):  # the likeliest to fail first
+    likeliest_to_fail = means.argmax()
+    for offset in range(len(gram)):
+        step = (likeliest_to_fail + offset) % len(gram)
         for index, pattern in enumerate(patterns):
             for column in range(len(gram)):
                 rows[index, column] = halves[pattern, step, column]
