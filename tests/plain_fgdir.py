@@ -51,6 +51,30 @@ def decode(decoder, features, model, known):
     return torch.stack(steps).permute(3, 0, 1, 2)
 
 
+def skipped(offset, lean, last, usual):
+    lean = (4 * lean).sigmoid()
+    return offset + lean * last + (1 - lean) * usual
+
+
+def decode_in_turn(decoder, features, model, known, last, usual):
+    """The autoregressive graph decoder, as (step, window, sensor)."""
+    mix, state, steps = adjacency(model.setup), linear(decoder.project, features).tanh(), [last]
+    for step, slot in enumerate(known.slot_of_day):
+        day = 2 * math.pi * slot[:, None] / model.setup.slots_per_day
+        u = torch.stack(
+            torch.broadcast_tensors(steps[-1], steps[-1] @ mix.T, day.sin(), day.cos()), -1
+        )
+        gates = linear(decoder.gates, torch.cat([u, state, mix @ state], -1))
+        reset, update = (gates + decoder.gate_bias[:, 0]).sigmoid().chunk(2, -1)
+        proposal = linear(
+            decoder.candidate, torch.cat([u, reset * state, mix @ (reset * state)], -1)
+        )
+        state = update * state + (1 - update) * (proposal + decoder.candidate_bias[:, 0]).tanh()
+        decoded = state @ decoder.weight[step].T + decoder.bias[step, :, 0]
+        steps.append(skipped(*decoded.unbind(-1), last, usual[step]))
+    return torch.stack(steps[1:])
+
+
 def forward(model, batch, view):
     """Equations 2, 3 and 9 to 20, for one view of a batch."""
     net, mix, mask = model.net, adjacency(model.setup), view.observed
@@ -74,13 +98,16 @@ def forward(model, batch, view):
     evidence = torch.cat([*evidence, raw.log1p(), spatial.log1p(), reliability], -1)
 
     features = torch.cat([*paired, mix @ hc, reliability, raw.log1p()], -1)
-    offset, lean = decode(net.stable, features, model, batch.future)
     last = anchor.mean[-1]
     for t in range(12):
         last = torch.where(mask[t] > 0, values[t], last)
-    lean = (4 * lean).sigmoid()
+    usual = net.anchors(batch.future).mean
+    if model.config.decoder == "recurrent":
+        stable = decode_in_turn(net.stable, features, model, batch.future, last, usual)
+    else:
+        stable = skipped(*decode(net.stable, features, model, batch.future), last, usual)
     return {
-        "stable": offset + lean * last + (1 - lean) * net.anchors(batch.future).mean,
+        "stable": stable,
         "residual": decode(net.correction, evidence, model, batch.future)[0],
         "gate": linear(net.router[2], linear(net.router[0], evidence).relu())[..., 0].sigmoid(),
         "pairs": [(qc, ac @ book), (qa, aa @ book)],

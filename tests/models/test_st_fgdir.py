@@ -7,7 +7,7 @@ import plain_fgdir
 import roadcast
 from roadcast.models.st_fgdir import losses
 from roadcast.models.st_fgdir.config import ABLATIONS
-from roadcast.models.st_fgdir.model import ENVIRONMENT_PAIRS
+from roadcast.models.st_fgdir.environments import ENVIRONMENT_PAIRS
 from roadcast.training.loop import Examples, Run, train
 from support import edited, network_of, small_network, some_issues, untrained
 
@@ -27,7 +27,7 @@ def test_anchors_and_both_fallbacks_by_hand():
     readings = np.full((22 * 4, 3), np.nan)
     readings[[0, 28, 56], 0], readings[1, 0], readings[2, 1] = [10, 20, 60], 30, 100
     network = network_of(readings, step=6 * 3600)
-    model, windows = untrained("st-fgdir", network)
+    model, windows = untrained("st-fgdir", network, leave_out=False)
     anchor = model.net.anchors(windows.batch(torch.tensor([network.start + 28 + 11])).past)
     scale = model.setup.scale
 
@@ -39,6 +39,16 @@ def test_anchors_and_both_fallbacks_by_hand():
     assert cell(0, 0) == [30, 10, np.std([10, 20, 60]), 3]
     assert cell(2, 0) == [25, 10, np.std([10, 20, 60, 30]), 0]
     assert cell(0, 2) == [30, 0, 0, 0]
+
+
+def test_in_training_the_skip_paths_anchor_does_not_hold_the_target():
+    def anchor(network):
+        model, windows = untrained("st-fgdir", network)
+        mean = model.net.anchors(windows.batch(ISSUES[2:3]).future).mean
+        return mean * model.setup.scale.deviation + model.setup.scale.mean
+
+    ahead = int(ISSUES[2]) - NETWORK.start + 1
+    assert_close(anchor(edited(NETWORK, np.s_[ahead : ahead + 12], 9)), anchor(NETWORK))
 
 
 def test_the_forecast_is_the_plain_equations():
@@ -63,6 +73,22 @@ def test_each_stages_loss_and_every_gradient_are_the_plain_equations(stage, pair
     weights = list(model.parameters())
     gradients = (torch.autograd.grad(x, weights, materialize_grads=True) for x in (ours, plain))
     assert_close(*gradients, rtol=1e-3, atol=2e-6)
+
+
+def test_the_recurrent_decoder_is_a_graph_gru_fed_its_own_forecasts():
+    model, batch, _ = shaken("st-fgdir:recurrent")
+    assert_close(
+        model(batch).candidates["stable"], plain_fgdir.forward(model, batch, batch)["stable"]
+    )
+
+
+def test_the_fallback_routes_between_the_anchor_and_the_whole_forecast():
+    (model, batch, _), (papers, _, _) = shaken("st-fgdir:fallback"), shaken()
+    candidates = model(batch).candidates
+    assert_close(candidates["stable"], model.net.anchors(batch.future).mean)
+    assert_close(candidates["corrected"], papers(batch).candidates["corrected"])
+    damaged = {stage.name: stage.augment is not None for stage in model.recipe(100)}
+    assert damaged == {"stable path": False, "correction": False, "router": True}
 
 
 def test_each_stop_gradient():

@@ -18,6 +18,7 @@ ANCHORNET_LEVELS: tuple[Level, ...] = (
     Level("working", 10.0, 1.0, 1.5),
 )
 ANCHORNET_DRIFT_EDGES = (12, 18, 24, 36, 72, 144, 264, 276, 288)
+ANCHORED = ("blend", "res-dlinear", "res-tcn", "res-stnet", "stid", "gwnet")
 
 
 def from_format_1(archive: Archive) -> Archive:
@@ -30,7 +31,7 @@ def from_format_1(archive: Archive) -> Archive:
     )
     lost_hour = clock.slots_per_day // 24 if clock.follows_elapsed_time else 0
     description = saved | {
-        "config": saved["config"] | ({"pretrained": False} if family == "anchornet" else {}),
+        "config": saved["config"] | _later_options(family, saved["config"]),
         "steps": saved["horizon"],
         "inputs": inputs | {"levels": [vars(level) for level in inputs["levels"]]},
         "anchor": None,
@@ -46,6 +47,24 @@ def from_format_1(archive: Archive) -> Archive:
         f"own.{name}" if name.startswith("model.") else name: arrays[name] for name in arrays
     }
     return Archive(2, description, renamed | {"habits": screen.habits, "runs": screen.runs})
+
+
+def _later_options(family: str, config: dict[str, Any]) -> dict[str, Any]:
+    """The options that a model has gained since, at the values that its code then assumed."""
+    if family == "anchornet":
+        return {"pretrained": False}
+    if family in ANCHORED:
+        return {"centre": "climatology", "schedule": "plateau"}
+    if family == "st-fgdir":
+        return {
+            "stable_epochs": config["warm_up_epochs"],
+            "decoder": "direct",
+            "future_evidence": False,
+            "pooled_anchor": False,
+            "matrix_rate": 0.0,
+            "routing": "gain",
+        }
+    return {}
 
 
 def _inputs(family: str, config: dict[str, Any], track: str) -> dict[str, Any]:

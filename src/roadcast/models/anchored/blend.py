@@ -1,7 +1,9 @@
 """The anchor of "Climatology-Anchored Residual Learning for Spatio-Temporal Traffic Forecasting".
 
-One departure: where the last reading is missing, persistence is the last value observed. The
-setting `repeat-zeros` restores the paper's, which repeats the 0 that marks the gap.
+The defaults depart from the paper twice, and are more accurate for it. Where the last reading is
+missing, persistence is the last value observed, not the 0 that marks the gap. And a "de-meaned"
+history is the readings less their climatology, not less their own mean. The setting `as-published`
+undoes both.
 """
 
 import math
@@ -29,7 +31,9 @@ class AnchoredConfig:
     anchor: Literal["blend", "climatology", "none"] = "blend"
     key: ClimatologyKey = "daytype"
     repeat_zeros: bool = False
+    centre: Literal["climatology", "window"] = "climatology"  # what de-meaning subtracts
     rate: float = 2e-3
+    schedule: Literal["plateau", "linear"] = "plateau"  # a short budget never reaches a plateau
     weight_decay: float = 1e-4
     batch_size: int = 32
     epochs: float = 40.0
@@ -38,6 +42,12 @@ class AnchoredConfig:
 
 
 Config = TypeVar("Config", bound=AnchoredConfig)
+
+SHARED_SETTINGS: Settings = {
+    "as-published": {"repeat_zeros": True, "centre": "window"},
+    "repeat-zeros": {"repeat_zeros": True},
+    **KEY_SETTINGS,
+}
 
 
 class BlendAnchor(nn.Module):
@@ -62,8 +72,7 @@ class Anchored(Model[Config]):
         "blend": {"anchor": "blend"},
         "climatology-only": {"anchor": "climatology"},
         "no-anchor": {"anchor": "none"},
-        "repeat-zeros": {"repeat_zeros": True},
-        **KEY_SETTINGS,
+        **SHARED_SETTINGS,
     }
 
     def __init__(self, config: Config, setup: Setup) -> None:
@@ -90,7 +99,7 @@ class Anchored(Model[Config]):
             "training",
             parameters,
             [self._loss],
-            Optimiser(config.rate, config.weight_decay, clip=5.0, schedule="plateau"),
+            Optimiser(config.rate, config.weight_decay, clip=5.0, schedule=config.schedule),
             config.batch_size,
             config.epochs,
             patience=config.patience,
@@ -104,10 +113,13 @@ class Anchored(Model[Config]):
         return batch.readings + (1 - batch.observed) * gap
 
     def de_meaned(self, batch: Batch) -> Tensor:
-        """The history less its climatological mean; without an anchor, the history itself."""
+        """The history less its own mean, or less its climatology if the model has an anchor."""
+        history = self.filled(batch)
+        if self.config.centre == "window":
+            return history - history.mean(0)
         if self.config.anchor == "none":
-            return self.filled(batch)
-        departures = self.filled(batch) - batch.past.usual
+            return history
+        departures = history - batch.past.usual
         return departures if self.config.repeat_zeros else departures * batch.observed
 
     def with_time_of_day(self, values: Tensor, batch: Batch) -> Tensor:
@@ -123,7 +135,7 @@ class Blend(Anchored[AnchoredConfig]):
     """The anchor alone."""
 
     config_type = AnchoredConfig
-    settings: ClassVar[Settings] = {"repeat-zeros": {"repeat_zeros": True}, **KEY_SETTINGS}
+    settings: ClassVar[Settings] = SHARED_SETTINGS
 
     def residual(self, batch: Batch) -> Tensor:
         return torch.zeros_like(batch.future.usual)

@@ -16,7 +16,8 @@ class StFgdirConfig:
     batch_size: int = 16
     rate: float = 1e-3
     joint_rate: float = 3e-4
-    warm_up_epochs: float = 1.0  # of each of the first three stages
+    stable_epochs: float = 1.0
+    warm_up_epochs: float = 1.0  # of the correction's stage, and of the router's
     joint_epochs: float = 1.0
 
     stable_weight: float = 0.2  # lambda_I
@@ -34,11 +35,18 @@ class StFgdirConfig:
     # What the paper leaves open.
     embedding: int = 8
     skip: Literal["none", "last", "gated"] = "gated"
-    graph: Literal["rows", "symmetric"] = "rows"
+    graph: Literal["rows", "symmetric", "learned"] = "rows"
     log_evidence: bool = True
-    leave_out: bool = False
+    leave_out: bool = True  # or the skip path's anchor holds the very target that it trains on
     schedule: Literal["constant", "linear"] = "constant"
     low_precision: bool = True
+
+    # Not in the paper.
+    decoder: Literal["direct", "recurrent"] = "direct"  # of the stable path
+    future_evidence: bool = False  # whether that decoder reads the future anchor
+    pooled_anchor: bool = False  # whether a weekly cell also draws on days like its own
+    matrix_rate: float = 0.0  # above 0, Muon trains the hidden layers
+    routing: Literal["gain", "damage"] = "gain"
 
     # What its ablations remove.
     gate: Literal["learned", "closed", "open"] = "learned"
@@ -59,12 +67,16 @@ ABLATIONS: Settings = {
     "no-false-activation": {"false_activation_weight": 0.0},
     "single-stage": {"staged": False},
 }
-TUNED = {
-    "width": 48,
-    "embedding": 32,
-    "leave_out": True,
-    "rate": 5e-3,
-    "joint_rate": 5e-3,
-    "schedule": "linear",
-    "joint_epochs": 3.0,
+IMPROVEMENTS: Settings = {
+    "extended": {"joint_epochs": 4.0},
+    "recurrent": {"decoder": "recurrent"},
+    "fallback": {"routing": "damage"},
+    "tuned": {
+        "width": 48,
+        "embedding": 32,
+        "rate": 5e-3,
+        "joint_rate": 5e-3,
+        "schedule": "linear",
+        "joint_epochs": 3.0,
+    },
 }

@@ -1,27 +1,39 @@
 """Equations 7 and 8: the GraphGRU that the current and anchor sequences share."""
 
+from dataclasses import dataclass
 from typing import ClassVar
 
 import torch
-from scipy.sparse import csr_array, diags_array, eye_array
 from torch import Tensor, nn
 
 from roadcast.models.base import SensorAxes, Setup
-from roadcast.models.layers import Dense, Propagate, row_normalised
-from roadcast.network.graph import Graph
+from roadcast.models.layers import Dense
+from roadcast.models.st_fgdir.graphs import Mix
 
 TIME_FEATURES = 4
 
 
-def normalised_graph(setup: Setup, symmetric: bool) -> Graph:
-    """The road graph made undirected, with self-loops; then D^-1 A, or D^-1/2 A D^-1/2."""
-    graph = csr_array(eye_array(setup.sensors))
-    if setup.graph is not None and setup.graph.nnz:
-        graph = csr_array(graph + setup.graph.maximum(setup.graph.T) / setup.graph.max())
-    if not symmetric:
-        return row_normalised(graph, setup.sensors)
-    scaling = diags_array(graph.sum(axis=1) ** -0.5)
-    return csr_array(scaling @ graph @ scaling)
+@dataclass(frozen=True)
+class Cell:
+    """A graph GRU's weights for one pass, on (channel, token) with the sensors innermost."""
+
+    gates: Tensor
+    gate_bias: Tensor
+    candidate: Tensor
+    candidate_bias: Tensor
+    mix: Mix
+    sensors: int
+
+    def step(self, inputs: Tensor, state: Tensor) -> Tensor:
+        """The next state. The `inputs` already hold their own mix over the graph."""
+
+        def convolve(weight: Tensor, bias: Tensor, state: Tensor) -> Tensor:
+            around = self.mix(state.view(-1, self.sensors)).view_as(state)
+            return torch.addmm(bias, weight, torch.cat([inputs, state, around]))
+
+        reset, update = convolve(self.gates, self.gate_bias, state).sigmoid_().chunk(2)
+        proposal = convolve(self.candidate, self.candidate_bias, reset * state).tanh_()
+        return torch.lerp(proposal, state, update)
 
 
 class GraphGru(nn.Module):
@@ -43,7 +55,7 @@ class GraphGru(nn.Module):
         self.gates = Dense(2 * width, 2 * width, bias=False)
         self.candidate = Dense(2 * width, width, bias=False)
 
-    def forward(self, values: Tensor, observed: Tensor, times: Tensor, mix: Propagate) -> Tensor:
+    def forward(self, values: Tensor, observed: Tensor, times: Tensor, mix: Mix) -> Tensor:
         """The last state, (channel, view, window, sensor).
 
         Values and masks are (step, view, window, sensor), and times (step, feature, window).
@@ -62,13 +74,9 @@ class GraphGru(nn.Module):
         gates = torch.cat([to_gates, self.gates.weight], 1).to(mixed.dtype)
         candidate = torch.cat([to_candidate, self.candidate.weight], 1).to(mixed.dtype)
 
-        def convolve(weight: Tensor, onto: Tensor, step: Tensor, state: Tensor) -> Tensor:
-            around = mix(state.view(-1, shape[-1])).view_as(state)
-            return torch.addmm(onto, weight, torch.cat([step, state, around]))
+        cell = Cell(gates, fixed_gates, candidate, fixed_candidate, mix, shape[-1])
 
         state = torch.zeros_like(fixed_candidate)
         for step in inputs:
-            reset, update = convolve(gates, fixed_gates, step, state).sigmoid_().chunk(2)
-            proposal = convolve(candidate, fixed_candidate, step, reset * state).tanh_()
-            state = torch.lerp(proposal, state, update)
+            state = cell.step(step, state)
         return state.view(self.width, *shape)

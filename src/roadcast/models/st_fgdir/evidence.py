@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from roadcast.models.layers import Dense, Propagate
+from roadcast.models.layers import Dense
 from roadcast.models.st_fgdir.anchors import Anchor
+from roadcast.models.st_fgdir.graphs import Mix
 
 MAD_FLOOR = 1e-3
 PROBABILITY_FLOOR = 1e-8
@@ -22,7 +23,7 @@ class Statistics:
     reliability: Tensor  # rho^obs, then the anchor's mean MAD, STD and log support
 
 
-def statistics(values: Tensor, observed: Tensor, anchor: Anchor, mix: Propagate) -> Statistics:
+def statistics(values: Tensor, observed: Tensor, anchor: Anchor, mix: Mix) -> Statistics:
     """Equations 9 and 10, from (step, view, window, sensor) values and masks."""
     standardised = (values - anchor.mean[:, None]).abs() / anchor.mad[:, None].clamp(min=MAD_FLOOR)
     count = observed.sum(0, keepdim=True)

@@ -1,6 +1,7 @@
 """ST-FGDIR's forecast (equations 2 and 3) and its four-stage recipe (equations 29 and 30)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
@@ -9,38 +10,28 @@ from torch import Tensor, nn
 
 from roadcast.anchors.levels import Level
 from roadcast.models.base import Model, Settings, Setup, Track
+from roadcast.models.layers import Dense
 from roadcast.models.st_fgdir import losses
-from roadcast.models.st_fgdir.config import ABLATIONS, TUNED, StFgdirConfig
+from roadcast.models.st_fgdir.config import ABLATIONS, IMPROVEMENTS, StFgdirConfig
+from roadcast.models.st_fgdir.environments import ENVIRONMENT_PAIRS, damage
 from roadcast.models.st_fgdir.evidence import Assignment
 from roadcast.models.st_fgdir.paths import Encoding, Paths
 from roadcast.training.recipe import Loss, Optimiser, Stage
 from roadcast.windows.batch import Batch, Prediction, Targets
-from roadcast.windows.corruptions import Corruption, add_noise, drop_block, drop_points
+from roadcast.windows.corruptions import Corruption
 from roadcast.windows.gather import History, Inputs
 
 CHECKS_PER_JOINT_EPOCH = 4
-
-
-def _point(batch: Batch) -> Batch:
-    return drop_points(batch, 0.15)
-
-
-def _block(batch: Batch) -> Batch:
-    return drop_block(batch, 2)
-
-
-def _noise(batch: Batch) -> Batch:
-    count = batch.observed.sum(0).clamp(min=1)
-    centred = (batch.readings - batch.readings.sum(0) / count) * batch.observed
-    return add_noise(batch, 0.15 * (centred.square().sum(0) / count).sqrt())
-
-
-ENVIRONMENT_PAIRS = ((_point, _block), (_block, _noise), (_noise, _point))
+POOLED_LEVELS = (
+    Level("any"),
+    Level("working", smoothing_minutes=5, shrinkage=1.0),
+    Level("holiday", smoothing_minutes=3.5, shrinkage=2.0),
+)
 
 
 class StFgdir(Model[StFgdirConfig]):
     config_type = StFgdirConfig
-    settings: ClassVar[Settings] = {**ABLATIONS, "extended": {"joint_epochs": 4.0}, "tuned": TUNED}
+    settings: ClassVar[Settings] = {**ABLATIONS, **IMPROVEMENTS}
 
     def __init__(self, config: StFgdirConfig, setup: Setup) -> None:
         super().__init__(config, setup)
@@ -48,6 +39,8 @@ class StFgdir(Model[StFgdirConfig]):
 
     @classmethod
     def inputs(cls, config: StFgdirConfig, track: Track) -> Inputs:
+        if config.pooled_anchor:
+            return Inputs(POOLED_LEVELS, main=2, leave_out=config.leave_out)
         return Inputs((Level("weekday"),), main=0, leave_out=config.leave_out)
 
     def prepare(self, training: History) -> None:
@@ -70,7 +63,7 @@ class StFgdir(Model[StFgdirConfig]):
                 name,
                 [parameter for part in parts for parameter in part.parameters()],
                 steps,
-                Optimiser(rate, schedule=config.schedule),
+                self._optimiser(parts, rate),
                 config.batch_size,
                 epochs,
                 checks=max(round(CHECKS_PER_JOINT_EPOCH * epochs), 1) if joint else 1,
@@ -78,25 +71,44 @@ class StFgdir(Model[StFgdirConfig]):
                 low_precision=config.low_precision,
             )
 
-        plan: list[tuple[str, list[nn.Module], list[Loss]]] = [
-            ("stable path", [net.encoder, net.stable], [self._stable_loss]),
-            ("correction", [net.prototypes, net.correction], [self._correction_loss]),
-            ("router", [net.router], [self._router_loss]),
+        stable: list[nn.Module] = [net.encoder, net.stable]
+        stable += [net.learned_graph] if net.learned_graph else []
+        correction, rate = [net.prototypes, net.correction], config.rate
+        warm_ups = [
+            stage("stable path", stable, [self._stable_loss], rate, config.stable_epochs),
+            stage("correction", correction, [self._correction_loss], rate, config.warm_up_epochs),
+            stage("router", [net.router], [self._router_loss], rate, config.warm_up_epochs),
         ]
+        if config.routing == "damage":
+            router = replace(warm_ups[2], losses=[self._fallback_loss], augment=damage)
+            return [*warm_ups[:2], router]
         # An ablation's missing stages go to the joint one, so all have the same budget.
         kept = (3 if config.route_weight else 2) if config.staged else 0
-        epochs = config.joint_epochs + (3 - kept) * config.warm_up_epochs
+        epochs = config.joint_epochs + sum(each.epochs for each in warm_ups[kept:])
         joint = [partial(self._joint_loss, pair) for pair in ENVIRONMENT_PAIRS]
-        return [
-            *(stage(*each, config.rate, config.warm_up_epochs) for each in plan[:kept]),
-            stage("joint", [net], joint, config.joint_rate if kept else config.rate, epochs),
-        ]
+        joint_rate = config.joint_rate if kept else rate
+        return [*warm_ups[:kept], stage("joint", [net], joint, joint_rate, epochs)]
+
+    def _optimiser(self, parts: list[nn.Module], rate: float) -> Optimiser:
+        config = self.config
+        layers = [each for part in parts for each in part.modules() if isinstance(each, Dense)]
+        hidden = [layer.weight for layer in layers if min(layer.weight.shape) > 2]
+        return Optimiser(
+            rate,
+            matrices=hidden if config.matrix_rate else (),
+            matrix_rate=config.matrix_rate * rate / (config.rate or 1),
+            schedule=config.schedule,
+        )
 
     def _clean_pass(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         encoding = self.net.encode(batch)
         evidence, _ = self.net.evidence(encoding)
         stable = self.net.stable_forecast(encoding)[:, 0]
-        return stable, self.net.residual(evidence, encoding), self.net.logits(evidence)
+        residual = self.net.residual(evidence, encoding)
+        if self.config.routing == "damage":
+            # Only the anchor is safe from damaged readings, so all else counts as the correction.
+            stable, residual = encoding.future.mean, stable + residual - encoding.future.mean
+        return stable, residual, self.net.logits(evidence)
 
     def _stable_loss(self, batch: Batch, targets: Targets) -> Tensor:
         stable = self.net.stable_forecast(self.net.encode(batch))[:, 0]
@@ -113,6 +125,12 @@ class StFgdir(Model[StFgdirConfig]):
         stable, residual, logits = self._clean_pass(batch)
         target = losses.gain_target(stable, residual, targets, self.config.temperature)
         return self.config.route_weight * losses.route_loss(logits[0], target, targets)
+
+    def _fallback_loss(self, batch: Batch, targets: Targets) -> Tensor:
+        stable, residual, logits = self._clean_pass(batch)
+        target = losses.gain_target(stable, residual, targets, self.config.temperature)
+        route = self.config.route_weight * losses.route_loss(logits[0], target, targets)
+        return targets.mae(stable + self.net.gate(logits) * residual) + route
 
     def _joint_loss(self, pair: Sequence[Corruption], batch: Batch, targets: Targets) -> Tensor:
         config, net = self.config, self.net

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -11,9 +12,10 @@ from roadcast.models.base import Setup
 from roadcast.models.layers import Dense, Propagate
 from roadcast.models.st_fgdir.anchors import Anchor, WeeklyAnchors
 from roadcast.models.st_fgdir.config import StFgdirConfig
-from roadcast.models.st_fgdir.decoders import Decoder
-from roadcast.models.st_fgdir.encoder import GraphGru, normalised_graph
+from roadcast.models.st_fgdir.decoders import Decoder, RecurrentDecoder, joined
+from roadcast.models.st_fgdir.encoder import GraphGru
 from roadcast.models.st_fgdir.evidence import Assignment, Prototypes, Statistics, statistics
+from roadcast.models.st_fgdir.graphs import LearnedGraph, Mix, normalised_graph
 from roadcast.windows.batch import Batch
 
 
@@ -27,6 +29,7 @@ class Encoding:
     last: Tensor  # each view's last observed value, or else its anchor
     future: Anchor
     future_times: Tensor  # (2, step, window)
+    mix: Mix
 
 
 class Paths(nn.Module):
@@ -34,11 +37,14 @@ class Paths(nn.Module):
         super().__init__()
         self.config, self.setup, width = config, setup, config.width
         self.anchors = WeeklyAnchors(setup, config.anchor)
-        self.mix = Propagate(normalised_graph(setup, config.graph == "symmetric"))
+        self.roads = Propagate(normalised_graph(setup, config.graph == "symmetric"))
+        self.learned_graph = LearnedGraph(setup) if config.graph == "learned" else None
         self.encoder = GraphGru(setup, width, config.embedding)
         self.prototypes = Prototypes(width, config.prototypes, config.prototype_width)
         evidence, outputs = 4 * width + 2 * config.prototype_width + 9, 1 + (config.skip == "gated")
-        self.stable = Decoder(5 * width + 5, width, setup.horizon, outputs)
+        decoder = RecurrentDecoder if config.decoder == "recurrent" else Decoder
+        stable_evidence = 5 * width + 5 + setup.horizon * config.future_evidence
+        self.stable = decoder(stable_evidence, width, setup.horizon, outputs)
         self.correction = Decoder(evidence, width, setup.horizon, 1)
         self.router = nn.Sequential(Dense(evidence, width), nn.ReLU(), Dense(width, 1))
 
@@ -52,28 +58,32 @@ class Paths(nn.Module):
         day = self._angle(batch.past.slot_of_day)
         week = batch.past.weekday * (2 * math.pi / 7)
         times = torch.stack([day.sin(), day.cos(), week.sin(), week.cos()], 1)
-        states = self.encoder(values, masks, times, self.mix)
+        mix = self.roads if self.learned_graph is None else self.learned_graph()
+        states = self.encoder(values, masks, times, mix)
         current, usual = torch.broadcast_tensors(states[:, :-1], states[:, -1:])
         latest = (view.latest(view.readings) for view in views)
         ahead = self._angle(batch.future.slot_of_day)
         return Encoding(
             states,
             torch.cat([current, usual, current - usual, (current - usual).abs()]),
-            statistics(values[:, :-1], masks[:, :-1], anchor, self.mix),
+            statistics(values[:, :-1], masks[:, :-1], anchor, mix),
             torch.stack([torch.where(seen, last, anchor.mean[-1:]) for last, seen in latest], 1),
             self.anchors(batch.future),
             torch.stack([ahead.sin(), ahead.cos()]),
+            mix,
         )
 
     def stable_forecast(self, encoding: Encoding) -> Tensor:
         """Y^I (equations 11 and 17), as (step, view, window, sensor)."""
-        found, around = encoding.statistics, self.mix(encoding.states[:, :-1])
+        found, around = encoding.statistics, encoding.mix(encoding.states[:, :-1])
         parts = [encoding.paired, around, found.reliability, self._scaled(found.deviation)]
-        decoded: Tensor = self.stable(_joined(parts), encoding.future_times)
-        if self.config.skip == "gated":
-            usual = encoding.future.mean[:, None]
-            return decoded[0] + torch.lerp(usual, encoding.last, (4 * decoded[1]).sigmoid())
-        return decoded[0] + encoding.last * (self.config.skip == "last")
+        if self.config.future_evidence:
+            parts.append(encoding.future.mean[:, None] - encoding.last)
+        evidence, times = joined(parts, encoding.paired.dtype), encoding.future_times
+        with_skip = partial(self._with_skip, encoding)
+        if isinstance(self.stable, RecurrentDecoder):
+            return self.stable.forward(evidence, times, encoding.last, encoding.mix, with_skip)
+        return with_skip(slice(None), self.stable(evidence, times))
 
     def evidence(self, encoding: Encoding) -> tuple[Tensor, Assignment]:
         """F^D (equation 16), and the prototype assignment within it."""
@@ -85,7 +95,8 @@ class Paths(nn.Module):
         distance = assigned.distance.log1p() if self.config.log_evidence else assigned.distance
         of_prototypes = torch.cat([recalled, distance, entropy]) * self.config.prototype_evidence
         deviations = self._scaled(torch.cat([found.deviation, found.spatial]))
-        return _joined([encoding.paired, of_prototypes, deviations, found.reliability]), assigned
+        parts = [encoding.paired, of_prototypes, deviations, found.reliability]
+        return joined(parts, encoding.paired.dtype), assigned
 
     def residual(self, evidence: Tensor, encoding: Encoding) -> Tensor:
         """R^D (equation 17) of the clean view, as (step, window, sensor)."""
@@ -101,6 +112,13 @@ class Paths(nn.Module):
             return logits.sigmoid()
         return torch.full_like(logits, self.config.gate == "open")
 
+    def _with_skip(self, encoding: Encoding, steps: slice, decoded: Tensor) -> Tensor:
+        """The stable forecast of some `steps`, from their decoder's outputs."""
+        if self.config.skip == "gated":
+            usual = encoding.future.mean[steps, None]
+            return decoded[0] + torch.lerp(usual, encoding.last, (4 * decoded[1]).sigmoid())
+        return decoded[0] + encoding.last * (self.config.skip == "last")
+
     def _angle(self, slot_of_day: Tensor) -> Tensor:
         return slot_of_day * (2 * math.pi / self.setup.slots_per_day)
 
@@ -108,7 +126,3 @@ class Paths(nn.Module):
         # Divided by a MAD near its floor, a deviation runs to thousands.
         scaled = deviation.log1p() if self.config.log_evidence else deviation
         return scaled * self.config.statistical_evidence
-
-
-def _joined(parts: list[Tensor]) -> Tensor:
-    return torch.cat([part.to(parts[0].dtype) for part in parts])
