@@ -5,10 +5,11 @@ import pytest
 import roadcast
 from roadcast import RoadcastError
 from roadcast.cli import main
+from roadcast.evaluation import runs as trials
 from roadcast.progress import logger
 from roadcast.report.document import Chart, Table, Text
+from roadcast.studies import damage, memd
 from roadcast.studies import reproduce as studies
-from roadcast.studies import routing
 from roadcast.studies.reproduce import Budget, reproduce
 from support import small_network
 
@@ -17,7 +18,7 @@ NETWORKS = {
     "metr-la": replace(small_network(3, 30, 60), benchmark="metr-la"),
     "pems08": replace(small_network(3, 30, 60, quantity="flow"), benchmark="pems08"),
 }
-SMALL = Budget(epochs=0.05, seeds=2)
+SMALL = Budget(epochs=0.02, seeds=2)
 
 
 @pytest.fixture(scope="module")
@@ -25,36 +26,57 @@ def runs(tmp_path_factory):
     return tmp_path_factory.mktemp("runs")
 
 
+@pytest.fixture(autouse=True)
+def cheap_runs(monkeypatch):
+    """Without the timing of each model, and with few draws and directions."""
+    monkeypatch.setattr(trials, "_latency", lambda *_: 1.0)
+    monkeypatch.setattr(damage, "REALISATIONS", 2)
+    small = {"pems08": {"memd-rnn": {"directions": 4, "width": 4, "head_width": 4}}}
+    monkeypatch.setattr(memd, "STUDY", replace(memd.STUDY, settings=small))
+
+
 def titled(blocks, start):
     return next(block for block in blocks if block.title.startswith(start))
 
 
 @pytest.mark.parametrize(
-    ("paper", "tables", "figures"),
+    ("paper", "tables", "figures", "others"),
     [
-        ("anchored-residual", [2, 4, 7, 8, 9, 10, 11, 12, 17, 18, 19, 20, 21], [1, 2, 3]),
-        ("st-fgdir", [3, 4, 5, 6], [4, 5, 6, 7]),
-        ("memd", [1, 2, 3, 4, 5, 6], [3, 4, 5]),
+        ("anchored-residual", [2, *range(4, 13), *range(17, 22)], [1, 2, 3], ["Section 4.1"]),
+        ("st-fgdir", [3, 4, 5, 6], [4, 5, 6, 7], ["Remedies", "Ceiling", "Fallback", "Noise"]),
+        ("memd", [1, 2, 3, 4, 5, 6], [3, 4, 5], ["Bootstrap"]),
     ],
 )
-def test_every_exhibit_of_the_benchmarks_present(paper, tables, figures, runs, monkeypatch):
-    monkeypatch.setattr(routing, "REALISATIONS", 2)
+def test_every_exhibit_of_the_benchmarks_present(paper, tables, figures, others, runs):
     blocks = reproduce(paper, NETWORKS, budget=SMALL, runs=runs)
     found = {block.title.partition(":")[0] for block in blocks if not isinstance(block, Text)}
-    expected = {f"Table {n}" for n in tables} | {f"Figure {n}" for n in figures}
-    assert found - {"Bootstrap"} == expected
-    assert "0.05 of their recipes' epochs" in titled(blocks, "This is a smaller budget").body
+    assert found == {*(f"Table {n}" for n in tables), *(f"Figure {n}" for n in figures), *others}
+    assert "0.02 of their recipes' epochs" in titled(blocks, "This is a smaller budget").body
     assert all(block.figure["data"] for block in blocks if isinstance(block, Chart))
     assert all(len(block.frame) for block in blocks if isinstance(block, Table))
 
 
-def test_ours_stands_beside_the_published_number(runs):
+def test_the_published_number_stands_beside_the_papers_reading_and_not_ours(runs):
     blocks = reproduce("anchored-residual", NETWORKS, budget=SMALL, only=["Table 4"], runs=runs)
-    row = titled(blocks, "Table 4").frame.loc["pems08", "res-tcn"]
-    alone = roadcast.benchmark(
-        NETWORKS["pems08"], "res-tcn", split="70/10/20", seeds=[42], budget=0.05
+    table, models = (
+        titled(blocks, "Table 4").frame.loc["pems08"],
+        ["res-tcn:as-published", "res-tcn"],
     )
-    assert row.to_dict() == {"MAE": alone.results[0].errors.mae, "MAE, paper": 17.79}
+    alone = roadcast.benchmark(
+        NETWORKS["pems08"], models, split="70/10/20", seeds=[42], budget=SMALL.epochs
+    )
+    assert table.loc[models, "MAE"].tolist() == [each.errors.mae for each in alone.results]
+    assert table.loc[models, "MAE, paper"].dropna().to_dict() == {models[0]: 17.79}
+
+
+def test_a_benchmarks_settings_reach_only_their_model_and_yield_to_its_name():
+    placed = studies.place(studies.find_study("st-fgdir"), NETWORKS, SMALL, ["Table 4", "Figure 7"])
+    settings = {key[0]: trial.settings for each in placed for key, trial in each.trials.items()}
+    assert settings == {
+        "st-fgdir": {"joint_epochs": 2},
+        "st-fgdir:extended": {},
+        "stid:no-anchor": {},
+    }
 
 
 def test_a_stand_in_and_a_time_limit_are_labelled(runs):
@@ -68,7 +90,7 @@ def test_the_command_prints_tables_and_writes_the_page(runs, tmp_path, monkeypat
     monkeypatch.setattr(logger, "handlers", [])
     monkeypatch.setattr(studies, "read", NETWORKS.get)
     monkeypatch.chdir(tmp_path)
-    arguments = ["memd", "--data=pems08", "--budget=0.05", "--only=Table 1", f"--runs={runs}"]
+    arguments = ["memd", "--data=pems08", "--budget=0.02", "--only=Table 1", f"--runs={runs}"]
     with pytest.raises(SystemExit, match="0"):
         main(["reproduce", *arguments])
     assert "15.510" in capsys.readouterr().out

@@ -1,6 +1,6 @@
 """How much any model's error rises when its latest readings are damaged."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 
 import pandas as pd
@@ -24,20 +24,25 @@ REALISATIONS = 10
 Backtest = Callable[[Corruption | None], Iterable[ForecastBlock]]
 
 
-def realisation(backtest: Backtest, name: str, seed: int) -> Iterator[ForecastBlock]:
+def realisation(backtest: Backtest, corrupt: Corruption, seed: int) -> Iterator[ForecastBlock]:
     """A backtest under one draw of a corruption. A seed gives every model the same draw."""
     with torch.random.fork_rng([torch.cuda.current_device()] if torch.cuda.is_available() else []):
         torch.manual_seed(seed)
-        yield from backtest(CORRUPTIONS[name])
+        yield from backtest(corrupt)
 
 
-def robustness(backtest: Backtest, realisations: int = REALISATIONS) -> pd.DataFrame:
+def robustness(
+    backtest: Backtest,
+    realisations: int = REALISATIONS,
+    corruptions: Mapping[str, Corruption] = CORRUPTIONS,
+) -> pd.DataFrame:
     """MAE under each corruption, and its rise in percent with a 95% t-interval's half-width."""
     clean = _mae(backtest(None))
     rows = []
-    with progress("corrupting", len(CORRUPTIONS) * realisations) as advance:
-        for name in CORRUPTIONS:
-            maes = pd.Series([_mae(realisation(backtest, name, s)) for s in range(realisations)])
+    with progress("corrupting", len(corruptions) * realisations) as advance:
+        for name, corrupt in corruptions.items():
+            draws = (realisation(backtest, corrupt, seed) for seed in range(realisations))
+            maes = pd.Series([_mae(draw) for draw in draws])
             rise, half_width = t_interval(100 * (maes / clean - 1))
             rows.append((name, clean, maes.mean(), rise, half_width))
             advance(realisations)

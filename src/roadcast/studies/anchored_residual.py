@@ -1,89 +1,44 @@
 """Climatology-Anchored Residual Learning for Spatio-Temporal Traffic Forecasting."""
 
-from collections.abc import Callable, Iterator, Sequence
-
-import pandas as pd
+from collections.abc import Sequence
+from functools import partial
 
 from roadcast.evaluation.protocol import FOLDS
-from roadcast.evaluation.runs import Result
-from roadcast.report.document import Chart, Series
-from roadcast.scoring.significance import compare
-from roadcast.studies.exhibits import BY_HORIZON, MAE, gap_row, gaps, scores
-from roadcast.studies.study import Exhibit, Runs, Study
+from roadcast.studies import anchoring, rivals
+from roadcast.studies.anchoring import CURVES, DAYTYPE, STNET, TCN, ZEROS, published
+from roadcast.studies.exhibits import BY_HORIZON, MAE, Published, Rows, gaps, quoted, scores
+from roadcast.studies.study import Exhibit, Study
 
 SPEED, FLOW = ("metr-la", "pems-bay"), ("pems03", "pems04", "pems07", "pems08")
-ZEROS, DAYTYPE = "persistence:repeat-zeros", "climatology:daytype"
-CURVES = ("persistence", DAYTYPE, "climatology", "res-tcn", "res-stnet")
-MINUTES = range(5, 65, 5)
 PARAMETERS = ("parameters", None)
-PERSISTENCE_NOTE = (
-    "The paper's persistence repeats a missing 0, as the repeat-zeros rows do. "
-    "The other rows use the last value observed."
+BASELINES = (ZEROS, DAYTYPE, "climatology")
+OURS_NOTE = (
+    "The rows named as-published are the paper's models. Ours, under each, use the last value "
+    "observed where the paper repeats a missing 0, and a res-* backbone sees the readings less "
+    "their climatology, where the paper's sees them less their own mean."
 )
 
 
-def _anchor_effect(runs: Runs) -> Iterator[pd.DataFrame]:
-    rows = {}
-    for model in ("stid", "gwnet"):
-        comparison = compare(runs(f"{model}:no-anchor").errors, runs(model).errors)
-        rows[model] = gap_row(comparison.overall)
-        rows |= {f"{model} {5 * s} min": gap_row(comparison.by_step[s - 1]) for s in (3, 6, 12)}
-    yield pd.DataFrame(list(rows.values()), list(rows))
+def _as_published(tables: Published, beside_ours: bool = False) -> Published:
+    """The paper's numbers go to its reading of each learned model. Ours may follow it."""
+
+    def renamed(rows: Rows) -> Rows:
+        named = {}
+        for model, numbers in rows.items():
+            if model in BASELINES or not numbers:
+                named[model] = numbers
+            else:
+                named |= {published(model): numbers} | ({model: ()} if beside_ours else {})
+        return named
+
+    return {dataset: renamed(rows) for dataset, rows in tables.items()}
 
 
-def _sizes(runs: Runs) -> Iterator[pd.DataFrame]:
-    costs = pd.DataFrame([run.costs for run in runs.results.values()], [k[0] for k in runs.results])
-    costs["MB (float32)"] = 4e-6 * costs["parameters"]
-    yield costs[["parameters", "MB (float32)", "latency_ms", "device"]]
-
-
-def _folds(runs: Runs) -> Iterator[pd.DataFrame]:
-    models = ["res-tcn", "persistence", DAYTYPE]
-    maes = {f"{fold}%": [runs(model, fold).errors.mae for model in models] for fold in FOLDS}
-    frame = pd.DataFrame(maes, models)
-    wins = (frame.iloc[0] < frame.iloc[1:].min()).sum()
-    yield frame.assign(**{"beats both": [f"{wins}/{len(FOLDS)}", "", ""]})
-
-
-def _persistence_weights(run: Result) -> list[float]:
-    return run.forecaster.model.get_parameter("anchor.logits").sigmoid().tolist()
-
-
-def _weights_at(steps: Sequence[int]) -> Callable[[Runs], Iterator[pd.DataFrame]]:
-    def show(runs: Runs) -> Iterator[pd.DataFrame]:
-        rows = {
-            f"seed {run.trial.seed}": _persistence_weights(run) for run in runs.seeds("res-tcn")
-        }
-        frame = pd.DataFrame(list(rows.values()), list(rows), [f"{m} min" for m in MINUTES])
-        yield frame.iloc[:, [step - 1 for step in steps]]
-
-    return show
-
-
-def _error_curves(runs: Runs) -> Iterator[Chart]:
-    series = [
-        Series(model, MINUTES, [runs(model).errors.at_step(m // 5).mae for m in MINUTES])
-        for model in CURVES
-    ]
-    measure = runs("res-tcn").trial.protocol.network.measure
-    yield Chart("", series, "minutes ahead", f"MAE, {measure.label}", half=True)
-
-
-def _weight_curve(runs: Runs) -> Iterator[Chart]:
-    published = WEIGHTS[runs.dataset]["seed 42"]
-    series = [
-        Series("ours", MINUTES, _persistence_weights(runs("res-tcn"))),
-        Series("paper", (5, 15, 30, 45, 60), published, dashed=True),
-    ]
-    yield Chart("", series, "minutes ahead", "weight of persistence (0 to 1)", half=True)
-
-
-def _significance(table: int, dataset: str, *published: Sequence[float]) -> Exhibit:
-    rows = [f"res-tcn - {other}" for other in (DAYTYPE, ZEROS, "res-stnet")]
-    ours: dict[str, Sequence[float]] = {"res-tcn - persistence": ()}
-    return gaps(
-        f"Table {table}: significance", {dataset: dict(zip(rows, published, strict=True)) | ours}
-    )
+def _significance(table: int, dataset: str, *numbers: Sequence[float]) -> Exhibit:
+    rows = [f"{TCN} - {other}" for other in (DAYTYPE, ZEROS, STNET)]
+    ours: Rows = {f"res-tcn - {TCN}": (), "res-tcn - res-stnet": ()}
+    theirs = dict(zip(rows, numbers, strict=True))
+    return gaps(f"Table {table}: significance", {dataset: {**theirs, **ours}})
 
 
 WEIGHTS = {
@@ -104,72 +59,101 @@ AVERAGES = {
 }
 AVERAGED = (ZEROS, "climatology", "res-tcn", "res-stnet", "stid")
 STRONG = ("stid:no-anchor", "stid", "gwnet:no-anchor", "gwnet")
+HOLIDAY_ROWS = [
+    "climatology",
+    *(
+        published(model + key)
+        for model in ("res-dlinear", "res-tcn", "res-stnet")
+        for key in ("", ":holiday")
+    ),
+]
 
 EXHIBITS = [
     scores(
         "Table 2: test MAE on METR-LA",
         [*BY_HORIZON, PARAMETERS],
-        {
-            "metr-la": {
-                ZEROS: (4.02, 5.10, 6.80, 5.14, 0),
-                "persistence": (),
-                DAYTYPE: (4.42, 4.42, 4.42, 4.42, 0),
-                "climatology": (4.19, 4.19, 4.19, 4.19, 0),
-                "blend": (),
-                "res-dlinear": (3.65, 4.17, 4.46, 4.02, 59_628),
-                "res-tcn": (3.08, 3.59, 4.08, 3.52, 26_136),
-                "res-tcn:repeat-zeros": (3.08, 3.59, 4.08, 3.52, 26_136),
-                "res-stnet": (3.30, 3.90, 4.33, 3.77, 41_800),
-            }
-        },
-        PERSISTENCE_NOTE,
+        _as_published(
+            {
+                "metr-la": {
+                    ZEROS: (4.02, 5.10, 6.80, 5.14, 0),
+                    "persistence": (),
+                    DAYTYPE: (4.42, 4.42, 4.42, 4.42, 0),
+                    "climatology": (4.19, 4.19, 4.19, 4.19, 0),
+                    "blend": (),
+                    "res-dlinear": (3.65, 4.17, 4.46, 4.02, 59_628),
+                    "res-tcn": (3.08, 3.59, 4.08, 3.52, 26_136),
+                    "res-stnet": (3.30, 3.90, 4.33, 3.77, 41_800),
+                }
+            },
+            beside_ours=True,
+        ),
+        OURS_NOTE,
     ),
     scores(
         "Table 3: test MAE on PEMS-BAY",
         [*BY_HORIZON, PARAMETERS],
-        {
-            "pems-bay": {
-                ZEROS: (1.60, 2.18, 3.04, 2.17, 0),
-                DAYTYPE: (2.70, 2.70, 2.70, 2.70, 0),
-                "climatology": (2.58, 2.58, 2.58, 2.58, 0),
-                "res-dlinear": (1.58, 2.05, 2.49, 1.98, 93_612),
-                "res-tcn": (1.49, 1.94, 2.35, 1.87, 26_136),
-                "res-stnet": (1.48, 1.94, 2.42, 1.89, 43_688),
-            }
-        },
+        _as_published(
+            {
+                "pems-bay": {
+                    ZEROS: (1.60, 2.18, 3.04, 2.17, 0),
+                    DAYTYPE: (2.70, 2.70, 2.70, 2.70, 0),
+                    "climatology": (2.58, 2.58, 2.58, 2.58, 0),
+                    "res-dlinear": (1.58, 2.05, 2.49, 1.98, 93_612),
+                    "res-tcn": (1.49, 1.94, 2.35, 1.87, 26_136),
+                    "res-stnet": (1.48, 1.94, 2.42, 1.89, 43_688),
+                }
+            },
+            beside_ours=True,
+        ),
     ),
     scores(
         "Table 4: average test MAE",
         [MAE],
-        {
-            dataset: {model: (mae,) for model, mae in zip(AVERAGED, maes, strict=True)}
-            for dataset, maes in AVERAGES.items()
-        },
+        _as_published(
+            {
+                dataset: {model: (mae,) for model, mae in zip(AVERAGED, maes, strict=True)}
+                for dataset, maes in AVERAGES.items()
+            },
+            beside_ours=True,
+        ),
         "Its Graph WaveNet column, for speed only, is in Table 7.",
     ),
     scores(
+        "Section 4.1: retraining with the holiday climatology in the anchor",
+        BY_HORIZON,
+        {dataset: dict.fromkeys(HOLIDAY_ROWS, ()) for dataset in SPEED},
+        "The paper says that no average moves by more than 0.14 mph, and that every model still "
+        "beats the holiday climatology.",
+        ablation=True,
+    ),
+    quoted("Table 5: others' test MAE on speed", BY_HORIZON, rivals.ANCHORED_SPEED),
+    quoted("Table 6: others' test MAE on flow, split 60/20/20", [MAE], rivals.ANCHORED_FLOW),
+    scores(
         "Table 7: the anchor under strong models",
         BY_HORIZON,
-        {
-            "metr-la": {
-                "stid:no-anchor": (2.94, 3.36, 3.78, 3.29),
-                "stid": (2.98, 3.37, 3.76, 3.31),
-                "gwnet:no-anchor": (2.96, 3.47, 4.15, 3.45),
-                "gwnet": (3.01, 3.48, 3.98, 3.42),
+        _as_published(
+            {
+                "metr-la": {
+                    "stid:no-anchor": (2.94, 3.36, 3.78, 3.29),
+                    "stid": (2.98, 3.37, 3.76, 3.31),
+                    "gwnet:no-anchor": (2.96, 3.47, 4.15, 3.45),
+                    "gwnet": (3.01, 3.48, 3.98, 3.42),
+                },
+                "pems-bay": {
+                    "stid:no-anchor": (1.40, 1.75, 2.08, 1.68),
+                    "stid": (1.45, 1.82, 2.15, 1.75),
+                    "gwnet:no-anchor": (1.42, 1.84, 2.34, 1.79),
+                    "gwnet": (1.49, 1.93, 2.35, 1.87),
+                },
             },
-            "pems-bay": {
-                "stid:no-anchor": (1.40, 1.75, 2.08, 1.68),
-                "stid": (1.45, 1.82, 2.15, 1.75),
-                "gwnet:no-anchor": (1.42, 1.84, 2.34, 1.79),
-                "gwnet": (1.49, 1.93, 2.35, 1.87),
-            },
-        },
+            beside_ours=True,
+        ),
     ),
     Exhibit(
         "Table 8: the anchor's benefit",
         SPEED,
-        STRONG,
-        _anchor_effect,
+        list(map(published, STRONG)),
+        anchoring.anchor_effect,
         {
             "metr-la": {
                 "stid": (-0.018, -0.031, -0.005),
@@ -185,47 +169,54 @@ EXHIBITS = [
     scores(
         "Table 9: training time",
         [("training_seconds", None), ("device", None)],
-        {
-            "metr-la": dict(zip(STRONG, [(99,), (121,), (3011,), (3680,)], strict=True)),
-            "pems-bay": dict(zip(STRONG, [(278,), (156,), (7786,), (4005,)], strict=True)),
-        },
+        _as_published(
+            {
+                "metr-la": dict(zip(STRONG, [(99,), (121,), (3011,), (3680,)], strict=True)),
+                "pems-bay": dict(zip(STRONG, [(278,), (156,), (7786,), (4005,)], strict=True)),
+            }
+        ),
         "The paper's times are from Apple silicon.",
     ),
     Exhibit(
         "Table 10: size, and latency for 32 windows",
         ["metr-la"],
-        ["res-dlinear", "res-tcn", "res-stnet", "stid", "gwnet"],
-        _sizes,
-        {
-            "metr-la": {
-                "res-dlinear": (59_628, 0.24, 0.44),
-                "res-tcn": (26_136, 0.10, 4.91),
-                "res-stnet": (41_800, 0.17, 7.02),
-                "stid": (117_112, 0.47, 1.13),
-                "gwnet": (309_444, 1.24, 42.11),
+        list(map(published, ("res-dlinear", "res-tcn", "res-stnet", "stid", "gwnet"))),
+        anchoring.sizes,
+        _as_published(
+            {
+                "metr-la": {
+                    "res-dlinear": (59_628, 0.24, 0.44),
+                    "res-tcn": (26_136, 0.10, 4.91),
+                    "res-stnet": (41_800, 0.17, 7.02),
+                    "stid": (117_112, 0.47, 1.13),
+                    "gwnet": (309_444, 1.24, 42.11),
+                }
             }
-        },
+        ),
         "The paper's count for Graph WaveNet is not that of the sizes in its Table 1, used here.",
     ),
     scores(
         "Table 11: ablating the anchor and the graph",
         BY_HORIZON,
-        {
-            "metr-la": {
-                "res-stnet": (3.30, 3.90, 4.33, 3.77),
-                "res-stnet:climatology-only": (4.09, 4.19, 4.29, 4.17),
-                "res-stnet:no-anchor": (4.44, 4.72, 5.14, 4.72),
-                "res-stnet:fixed-graph": (3.30, 3.89, 4.31, 3.76),
-                "res-stnet:zero-graph": (3.28, 3.87, 4.29, 3.74),
+        _as_published(
+            {
+                "metr-la": {
+                    "res-stnet": (3.30, 3.90, 4.33, 3.77),
+                    "res-stnet:climatology-only": (4.09, 4.19, 4.29, 4.17),
+                    "res-stnet:no-anchor": (4.44, 4.72, 5.14, 4.72),
+                    "res-stnet:fixed-graph": (3.30, 3.89, 4.31, 3.76),
+                    "res-stnet:zero-graph": (3.28, 3.87, 4.29, 3.74),
+                },
+                "pems-bay": {
+                    "res-stnet": (1.48, 1.94, 2.42, 1.89),
+                    "res-stnet:climatology-only": (2.60, 2.64, 2.67, 2.63),
+                    "res-stnet:no-anchor": (3.45, 3.59, 3.76, 3.58),
+                    "res-stnet:fixed-graph": (1.51, 1.98, 2.45, 1.92),
+                    "res-stnet:zero-graph": (1.49, 1.96, 2.44, 1.90),
+                },
             },
-            "pems-bay": {
-                "res-stnet": (1.48, 1.94, 2.42, 1.89),
-                "res-stnet:climatology-only": (2.60, 2.64, 2.67, 2.63),
-                "res-stnet:no-anchor": (3.45, 3.59, 3.76, 3.58),
-                "res-stnet:fixed-graph": (1.51, 1.98, 2.45, 1.92),
-                "res-stnet:zero-graph": (1.49, 1.96, 2.44, 1.90),
-            },
-        },
+            beside_ours=True,
+        ),
         ablation=True,
     ),
     _significance(
@@ -253,49 +244,51 @@ EXHIBITS = [
     scores(
         "Table 18: mean and deviation over seeds",
         [("mae", 3), MAE],
-        {
-            "metr-la": {
-                "res-dlinear": (3.651, 4.023, 0.000, 0.001),
-                "res-tcn": (3.085, 3.523, 0.008, 0.007),
-                "res-stnet": (3.308, 3.769, 0.012, 0.005),
-                "stid": (2.977, 3.306, 0.005, 0.003),
-            },
-            "pems-bay": {
-                "res-dlinear": (1.580, 1.978, 0.001, 0.001),
-                "res-tcn": (1.505, 1.884, 0.013, 0.014),
-                "res-stnet": (1.491, 1.900, 0.006, 0.008),
-                "stid": (1.453, 1.746, 0.002, 0.003),
-            },
-        },
+        _as_published(
+            {
+                "metr-la": {
+                    "res-dlinear": (3.651, 4.023, 0.000, 0.001),
+                    "res-tcn": (3.085, 3.523, 0.008, 0.007),
+                    "res-stnet": (3.308, 3.769, 0.012, 0.005),
+                    "stid": (2.977, 3.306, 0.005, 0.003),
+                },
+                "pems-bay": {
+                    "res-dlinear": (1.580, 1.978, 0.001, 0.001),
+                    "res-tcn": (1.505, 1.884, 0.013, 0.014),
+                    "res-stnet": (1.491, 1.900, 0.006, 0.008),
+                    "stid": (1.453, 1.746, 0.002, 0.003),
+                },
+            }
+        ),
         spread=True,
     ),
     Exhibit(
         "Table 19: test MAE in rolling-origin folds",
         SPEED + FLOW,
-        ["res-tcn", "persistence", DAYTYPE],
-        _folds,
+        [TCN, ZEROS, DAYTYPE],
+        anchoring.folds,
         {
-            "metr-la": {"res-tcn": (3.61, 3.48, 3.52, 3.52)},
-            "pems-bay": {"res-tcn": (2.04, 1.79, 1.91, 1.87)},
-            "pems03": {"res-tcn": (15.92, 16.01, 16.58, 19.18)},
-            "pems04": {"res-tcn": (20.74, 22.88, 21.47, 21.21)},
-            "pems07": {"res-tcn": (23.36, 24.20, 25.73, 24.35)},
-            "pems08": {"res-tcn": (18.45, 18.05, 18.81, 17.79)},
+            "metr-la": {TCN: (3.61, 3.48, 3.52, 3.52)},
+            "pems-bay": {TCN: (2.04, 1.79, 1.91, 1.87)},
+            "pems03": {TCN: (15.92, 16.01, 16.58, 19.18)},
+            "pems04": {TCN: (20.74, 22.88, 21.47, 21.21)},
+            "pems07": {TCN: (23.36, 24.20, 25.73, 24.35)},
+            "pems08": {TCN: (18.45, 18.05, 18.81, 17.79)},
         },
         folds=FOLDS,
     ),
     Exhibit(
         "Table 20: the learned weight of persistence",
         SPEED + FLOW,
-        ["res-tcn"],
-        _weights_at((1, 3, 6, 9, 12)),
+        [TCN],
+        anchoring.weights_at((1, 3, 6, 9, 12)),
         WEIGHTS,
     ),
     Exhibit(
         "Table 21: that weight across seeds",
         SPEED,
-        ["res-tcn"],
-        _weights_at((1, 6, 12)),
+        [TCN],
+        anchoring.weights_at((1, 6, 12)),
         {
             "metr-la": {
                 "seed 42": (0.799, 0.527, 0.278),
@@ -310,9 +303,14 @@ EXHIBITS = [
         },
         over_seeds=True,
     ),
-    Exhibit("Figure 1: error by horizon, speed", SPEED, CURVES, _error_curves),
-    Exhibit("Figure 2: error by horizon, flow", FLOW, CURVES, _error_curves),
-    Exhibit("Figure 3: the weight of persistence", SPEED + FLOW, ["res-tcn"], _weight_curve),
+    Exhibit("Figure 1: error by horizon, speed", SPEED, CURVES, anchoring.error_curves),
+    Exhibit("Figure 2: error by horizon, flow", FLOW, CURVES, anchoring.error_curves),
+    Exhibit(
+        "Figure 3: the weight of persistence",
+        SPEED + FLOW,
+        [TCN, "res-tcn"],
+        partial(anchoring.weight_curve, WEIGHTS),
+    ),
 ]
 
 STUDY = Study("Climatology-anchored residual learning", EXHIBITS, (42, 1, 2), split=(70, 10, 20))

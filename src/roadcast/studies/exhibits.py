@@ -10,7 +10,8 @@ from roadcast.evaluation.runs import Result
 from roadcast.scoring.significance import Gap, compare
 from roadcast.studies.study import Exhibit, Runs
 
-Published = Mapping[str, Mapping[str, Sequence[float | None]]]
+Rows = Mapping[str, Sequence[float | None]]  # a paper's numbers, by the row's name
+Published = Mapping[str, Rows]  # by benchmark
 Metric = tuple[str, int | None]  # a name, and the step that it is taken at (None for all)
 
 MAE, RMSE, MAPE = ("mae", None), ("rmse", None), ("mape", None)
@@ -84,6 +85,6 @@ def quoted(title: str, metrics: Sequence[Metric], published: Published) -> Exhib
 
     def show(runs: Runs) -> Iterator[pd.DataFrame]:
         rows = published.get(runs.dataset, {})
-        yield pd.DataFrame(list(rows.values()), list(rows), list(map(heading, metrics)))
+        yield pd.DataFrame(list(rows.values()), list(rows), list(map(heading, metrics)), float)
 
     return Exhibit(title, list(published), [], show, note="Quoted from the paper, not run.")

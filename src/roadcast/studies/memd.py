@@ -11,13 +11,35 @@ from roadcast.evaluation.runs import Result
 from roadcast.evaluation.scores import Evaluation
 from roadcast.network import Network
 from roadcast.report.document import Chart, Series
-from roadcast.studies.exhibits import MAE, MAPE, RMSE, gaps, quoted, scores
+from roadcast.studies import rivals
+from roadcast.studies.exhibits import MAE, MAPE, RMSE, Rows, gaps, quoted, scores
 from roadcast.studies.study import Exhibit, Runs, Study
 from roadcast.windows.batch import WINDOW_STEPS
 
-MODEL, RAW = "memd-rnn", "memd-rnn:raw"
+MODEL, RAW, TUNED = "memd-rnn", "memd-rnn:raw", "memd-rnn:tuned"
+CLOCK = ":time-of-day"
 DATASETS = ("pems04", "pems08")
 ERRORS = [MAE, RMSE, MAPE]
+CALENDAR_NOTE = (
+    "The paper's ablations seem to have had the time of day as an input, so its numbers stand "
+    "beside that reading."
+)
+# MAE and RMSE on each dataset in turn.
+FUSIONS = {
+    "raw": (23.79, 38.71, 21.40, 33.25),
+    "trend-only": (24.21, 39.11, 22.01, 33.95),
+    "fluctuation-only": (30.05, 49.30, 30.08, 44.46),
+    "concat": (23.34, 38.35, 21.03, 33.03),
+    "gated": (23.56, 38.57, 20.92, 33.12),
+    "attention": (24.30, 39.26, 21.29, 33.25),
+    "linear-filter": (),
+}
+CONTROLS = (
+    f"{MODEL}{CLOCK} - {MODEL}:linear-filter{CLOCK}",
+    f"{MODEL} - {RAW}",
+    f"{MODEL} - {MODEL}:linear-filter",
+    f"{TUNED} - {TUNED}:raw",
+)
 
 
 def _by_regime(runs: Runs) -> Iterator[pd.DataFrame]:
@@ -66,67 +88,49 @@ def _decomposition(runs: Runs) -> Iterator[Chart]:
     yield Chart(f"sensor {day.ids[sensor]}", series, "time", day.measure.label, note)
 
 
-def _ablation(title: str, rows: dict[str, tuple[float, ...]]) -> Exhibit:
-    named = {f"{MODEL}:{setting}": values for setting, values in rows.items()}
-    return scores(title, ERRORS, {"pems04": named}, spread=True, ablation=True)
+def _both_readings(rows: Rows) -> Rows:
+    """Each setting with the time of day, beside the paper's numbers; then each without."""
+    with_clock = {f"{MODEL}:{setting}{CLOCK}": values for setting, values in rows.items()}
+    return with_clock | {f"{MODEL}:{setting}": () for setting in rows}
+
+
+def _ablation(title: str, rows: Rows, reading: str = "") -> Exhibit:
+    named = {f"{MODEL}:{setting}{reading}": values for setting, values in rows.items()}
+    note = CALENDAR_NOTE if reading else ""
+    return scores(title, ERRORS, {"pems04": named}, note, spread=True, ablation=True)
 
 
 EXHIBITS = [
     scores(
         "Table 1: the headline",
         ERRORS,
-        {
-            "pems04": {MODEL: (19.67, 31.59, 12.95), "memd-rnn:tuned": ()},
-            "pems08": {MODEL: (15.51, 24.43, 9.86)},
-        },
-        "The paper states no split; this is 60/20/20.",
-    ),
-    quoted(
-        "Table 1: its closest rivals",
-        ERRORS,
-        {
-            "pems04": {
-                "MTGNN": (20.08, 32.56, 13.96),
-                "GMAN": (20.14, 32.60, 14.20),
-                "Traffic Transformer": (19.75, 32.35, 12.82),
+        rivals.with_our_builds(
+            {
+                "pems04": {MODEL: (19.67, 31.59, 12.95), TUNED: ()},
+                "pems08": {MODEL: (15.51, 24.43, 9.86)},
             },
-            "pems08": {
-                "Graph WaveNet": (16.23, 25.02, 12.43),
-                "GMAN": (16.31, 25.92, 11.13),
-                "Traffic Transformer": (15.79, 24.88, 9.93),
-            },
-        },
+            rivals.MEMD,
+        ),
+        f"The paper states no split; this is 60/20/20. {rivals.OUR_BUILDS_NOTE}",
     ),
+    quoted("Table 1: its rivals", ERRORS, rivals.MEMD),
     scores(
         "Table 2: decomposition and fusion",
         [MAE, RMSE],
         {
-            "pems04": {
-                RAW: (23.79, 38.71),
-                "memd-rnn:trend-only": (24.21, 39.11),
-                "memd-rnn:fluctuation-only": (30.05, 49.30),
-                "memd-rnn:concat": (23.34, 38.35),
-                "memd-rnn:gated": (23.56, 38.57),
-                "memd-rnn:attention": (24.30, 39.26),
-                "memd-rnn:linear-filter": (),
-            },
-            "pems08": {
-                RAW: (21.40, 33.25),
-                "memd-rnn:trend-only": (22.01, 33.95),
-                "memd-rnn:fluctuation-only": (30.08, 44.46),
-                "memd-rnn:concat": (21.03, 33.03),
-                "memd-rnn:gated": (20.92, 33.12),
-                "memd-rnn:attention": (21.29, 33.25),
-            },
+            dataset: _both_readings(
+                {name: row[2 * at : 2 * at + 2] for name, row in FUSIONS.items()}
+            )
+            for at, dataset in enumerate(DATASETS)
         },
-        "The linear filter is our own control.",
+        f"{CALENDAR_NOTE} The linear filter is our own control.",
         ablation=True,
     ),
     gaps(
         "Bootstrap: does MEMD beat the raw input and a fixed filter?",
         {
-            "pems04": {f"{MODEL} - {RAW}": (-0.45,), f"{MODEL} - memd-rnn:linear-filter": ()},
-            "pems08": {f"{MODEL} - {RAW}": (-0.37,)},
+            "pems04": {f"{MODEL}{CLOCK} - {RAW}{CLOCK}": (-0.45,), **dict.fromkeys(CONTROLS, ())},
+            "pems08": {f"{MODEL}{CLOCK} - {RAW}{CLOCK}": (-0.37,)},
         },
         "Errors are averaged over the seeds. Below zero, MEMD is better.",
         over_seeds=True,
@@ -140,6 +144,7 @@ EXHIBITS = [
             "three-groups": (18.89, 29.65, 14.09),
             "four-groups": (20.01, 33.17, 14.84),
         },
+        CLOCK,
     ),
     _ablation(
         "Table 4: the two branches",
@@ -166,18 +171,19 @@ EXHIBITS = [
     Exhibit(
         "Table 6: errors by regime",
         ["pems04"],
-        [RAW, MODEL],
+        [RAW + CLOCK, MODEL + CLOCK],
         _by_regime,
         {
             "pems04": {
-                f"stable, {RAW}": (15.39, 26.28, 22.61),
-                f"stable, {MODEL}": (12.47, 21.10, 19.41),
-                f"peak, {RAW}": (41.96, 57.77, 10.30),
-                f"peak, {MODEL}": (34.04, 47.88, 8.42),
-                f"rapid, {RAW}": (41.24, 56.34, 17.32),
-                f"rapid, {MODEL}": (31.79, 45.07, 12.91),
+                f"stable, {RAW}{CLOCK}": (15.39, 26.28, 22.61),
+                f"stable, {MODEL}{CLOCK}": (12.47, 21.10, 19.41),
+                f"peak, {RAW}{CLOCK}": (41.96, 57.77, 10.30),
+                f"peak, {MODEL}{CLOCK}": (34.04, 47.88, 8.42),
+                f"rapid, {RAW}{CLOCK}": (41.24, 56.34, 17.32),
+                f"rapid, {MODEL}{CLOCK}": (31.79, 45.07, 12.91),
             }
         },
+        CALENDAR_NOTE,
     ),
     Exhibit("Figure 3: the first test day", DATASETS, [MODEL], lambda x: [_forecasts(x, False)]),
     Exhibit("Figure 4: trend and residual", DATASETS, [MODEL], _decomposition),

@@ -13,10 +13,12 @@ from roadcast.errors import RoadcastError
 from roadcast.evaluation.benchmark import run_all
 from roadcast.evaluation.protocol import Protocol, standard_shares
 from roadcast.evaluation.runs import Trial
+from roadcast.models.base import Settings
 from roadcast.models.registry import model_type
 from roadcast.network import Network
 from roadcast.report.document import Chart, Table, Text
 from roadcast.sources import read
+from roadcast.studies.exhibits import Rows
 from roadcast.studies.study import Exhibit, Key, Runs, Study
 
 PAPER = ", paper"
@@ -94,7 +96,7 @@ def place(
                 protocol = Protocol(network, study.split or standard_shares(network), fold)
                 base = Trial(protocol, "", budget=share, minutes=budget.minutes, device=device)
                 for model in exhibit.models:
-                    settings = _unless_named(study.settings.get(used, {}), model)
+                    settings = _settings_for(study.settings.get(used, {}), model)
                     for seed in seeds:
                         trial = replace(base, model=model, seed=seed, settings=settings)
                         trials[model, seed, fold] = trial
@@ -153,10 +155,12 @@ def reproduce(
     return blocks
 
 
-def _unless_named(settings: Mapping[str, object], model: str) -> dict[str, object]:
-    """A benchmark's settings give way to those that the model's name makes."""
-    named = {key for each in model.split(":")[1:] for key in model_type(model).settings[each]}
-    return {key: value for key, value in settings.items() if key not in named}
+def _settings_for(settings: Settings, model: str) -> dict[str, object]:
+    """Those of a benchmark's settings for the model's family that its name leaves alone."""
+    family, *named = model.split(":")
+    ours = settings.get(family, {})
+    decided = {key for each in named for key in model_type(model).settings[each]}
+    return {key: value for key, value in ours.items() if key not in decided}
 
 
 def _chosen(study: Study, only: Sequence[str]) -> list[Exhibit]:
@@ -191,7 +195,7 @@ def _shown(exhibit: Exhibit, ran: list[tuple[Placement, Runs]]) -> Iterator[Tabl
     yield from charts
 
 
-def _beside(ours: pd.DataFrame, published: Mapping[str, Sequence[float | None]]) -> pd.DataFrame:
+def _beside(ours: pd.DataFrame, published: Rows) -> pd.DataFrame:
     rows = [dict(enumerate(published.get(row, ()))) for row in ours.index]
     theirs = pd.DataFrame(rows, ours.index)
     columns = {}

@@ -1,4 +1,4 @@
-"""ST-FGDIR's router and stable path under the microscope (the paper's sections 5.4 to 5.7)."""
+"""ST-FGDIR's router and stable path under the microscope (the paper's sections 5.4, 5.5, 5.7)."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -11,12 +11,13 @@ import torch
 from scipy.stats import spearmanr
 from torch import Tensor
 
-from roadcast.evaluation.robustness import CORRUPTIONS, REALISATIONS, realisation, robustness
+from roadcast.evaluation.robustness import (
+    Backtest,
+)
 from roadcast.evaluation.runs import Result
 from roadcast.forecasting.block import ForecastBlock
 from roadcast.models.st_fgdir import losses
 from roadcast.report.document import Chart, Series
-from roadcast.scoring.significance import t_interval
 from roadcast.studies.study import Runs, Shown
 from roadcast.windows.batch import Targets
 
@@ -60,6 +61,10 @@ class Routing:
         frame = pd.DataFrame({name: values.numpy() for name, values in columns.items()})
         frame["gain"] = frame["stable"] - frame["corrected"]
         return frame.assign(decile=pd.qcut(frame["gate"].rank(method="first"), 10, labels=False))
+
+
+def sampled_backtest(run: Result) -> Backtest:
+    return partial(run.trial.protocol.forecast_blocks, run.forecaster, stride=ROBUSTNESS_STRIDE)
 
 
 def by_decile(runs: Runs) -> Iterator[Shown]:
@@ -132,40 +137,3 @@ def training_curves(runs: Runs) -> Iterator[Chart]:
             else runs(MODEL).forecaster.network.measure.label
         )
         yield Chart(title, series, "joint steps", f"{title}, {unit}", half=True)
-
-
-def error_rises(runs: Runs) -> Iterator[pd.DataFrame]:
-    frames = []
-    for run in runs.results.values():
-        backtest = partial(
-            run.trial.protocol.forecast_blocks, run.forecaster, stride=ROBUSTNESS_STRIDE
-        )
-        rises = robustness(backtest).set_index("corruption")
-        rises.loc["mean"] = rises.drop(columns="half_width").mean()
-        frames.append(rises.rename(lambda name, run=run: f"{run.trial.model}, {name}"))  # type: ignore[misc]
-    headings = {"rise": "rise %", "mae": "MAE", "clean_mae": "clean MAE", "half_width": "rise +/-"}
-    yield pd.concat(frames)[list(headings)].rename(columns=headings)
-
-
-def invariance(runs: Runs) -> Iterator[pd.DataFrame]:
-    """Equations 26 to 28 on the test period, with its three corruptions as the environments."""
-    rows = {}
-    for run in runs.results.values():
-        backtest = partial(
-            run.trial.protocol.forecast_blocks, run.forecaster, stride=ROBUSTNESS_STRIDE
-        )
-        clean, model = Routing.of(backtest(None)), run.forecaster.model
-        deviation, stable = model.setup.scale.deviation, clean.forecasts["stable"]
-        residual, temperature = clean.forecasts["corrected"] - stable, model.config.temperature
-        target = losses.gain_target(stable, residual, clean.targets, temperature * deviation)
-        variances, increments = [], []
-        for seed in range(REALISATIONS):
-            views = [clean, *(Routing.of(realisation(backtest, x, seed)) for x in CORRUPTIONS)]
-            errors = torch.stack([view.errors("stable") for view in views]) / deviation
-            risks = losses.selective_risks(errors, target, clean.targets.observed.amax(0))
-            variances.append(1000 * float(risks.var(correction=0)))
-            gates = torch.stack([view.gate for view in views])
-            increments.append(1000 * float(losses.false_activation_loss(gates)))
-        rows[run.trial.model] = (*t_interval(variances), *t_interval(increments))
-    columns = ["risk variance x 1000", "variance +/-", "gate increment x 1000", "increment +/-"]
-    yield pd.DataFrame(list(rows.values()), list(rows), columns)

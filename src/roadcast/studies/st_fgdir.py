@@ -1,12 +1,14 @@
 """ST-FGDIR: forecast-gain-guided routing of deviation corrections."""
 
-from roadcast.studies import routing
+from roadcast.studies import ceiling, damage, rivals, routing
 from roadcast.studies.exhibits import MAE, MAPE, RMSE, quoted, scores
 from roadcast.studies.study import Exhibit, Study
 
 DATASETS = ("metr-la", "pems-bay", "pems04", "pems08")
 BY_HORIZON = [(metric, step) for step in (3, 6, 12) for metric in ("mae", "rmse", "mape")]
-TUNED = "st-fgdir:tuned"
+ERRORS = [MAE, RMSE, MAPE]
+STID, FALLBACK = rivals.OUR_BUILDS["STID"], "st-fgdir:fallback"
+REMEDIES = ("st-fgdir:extended", "st-fgdir:recurrent", "st-fgdir:tuned")
 ROBUST = ("st-fgdir", "st-fgdir:no-srex", "st-fgdir:no-false-activation")
 
 # MAE and RMSE on each dataset in turn.
@@ -21,19 +23,6 @@ ABLATIONS = {
     "st-fgdir:no-false-activation": (2.889, 5.972, 1.508, 3.466, 18.046, 29.227, 13.864, 23.116),
     "st-fgdir:single-stage": (2.999, 6.184, 1.563, 3.596, 18.746, 30.224, 14.405, 23.957),
     "st-fgdir": (2.880, 5.950, 1.503, 3.455, 17.990, 29.140, 13.820, 23.040),
-}
-# MAE on METR-LA and PEMS-BAY at 15, 30 and 60 minutes, then on PEMS04 and PEMS08.
-RIVALS = {
-    "DCRNN": (2.67, 3.12, 3.54, 1.31, 1.65, 1.97, 19.63, 15.22),
-    "STGCN": (2.75, 3.15, 3.60, 1.36, 1.70, 2.02, 19.57, 16.08),
-    "GWNet": (2.69, 3.08, 3.51, 1.30, 1.63, 1.99, 18.53, 14.40),
-    "MTGNN": (2.69, 3.05, 3.47, 1.33, 1.66, 1.95, 19.17, 15.18),
-    "AGCRN": (2.85, 3.20, 3.59, 1.35, 1.67, 1.94, 19.38, 15.32),
-    "STID": (2.82, 3.19, 3.55, 1.31, 1.64, 1.91, 18.38, 14.21),
-    "MegaCRN": (2.62, 3.01, 3.48, 1.28, 1.60, 1.89, 18.69, 14.83),
-    "STDN": (2.83, 3.21, 3.57, 1.36, 1.69, 1.92, 18.40, 14.25),
-    "ST-SSDL": (2.60, 2.96, 3.37, 1.26, 1.57, 1.86, 18.08, 13.86),
-    "TRL-DAG": (2.73, 3.16, 3.55, 1.29, 1.61, 1.92, 19.05, 15.14),
 }
 BY_STEP = [
     (0.5248, 15.249, 15.222, 15.112),
@@ -54,44 +43,36 @@ EXHIBITS = [
     scores(
         "Table 3: speed, by horizon",
         BY_HORIZON,
-        {
-            "metr-la": {"st-fgdir": (2.58, 5.01, 6.42, 2.95, 6.01, 7.84, 3.24, 7.03, 9.30)},
-            "pems-bay": {"st-fgdir": (1.22, 2.59, 2.54, 1.52, 3.56, 3.41, 1.89, 4.32, 4.39)},
-        },
+        rivals.with_our_builds(
+            {
+                "metr-la": {"st-fgdir": (2.58, 5.01, 6.42, 2.95, 6.01, 7.84, 3.24, 7.03, 9.30)},
+                "pems-bay": {"st-fgdir": (1.22, 2.59, 2.54, 1.52, 3.56, 3.41, 1.89, 4.32, 4.39)},
+            },
+            rivals.FGDIR_SPEED,
+        ),
+        rivals.OUR_BUILDS_NOTE,
     ),
     scores(
-        "Table 3: over all steps",
-        [MAE, RMSE, MAPE, ("parameters", None)],
-        {
-            "metr-la": {"st-fgdir": (2.880, 5.950), TUNED: ()},
-            "pems-bay": {"st-fgdir": (1.503, 3.455)},
-            "pems04": {"st-fgdir": (17.99, 29.14, 12.13, 8983)},
-            "pems08": {"st-fgdir": (13.82, 23.04, 9.06)},
-        },
+        "Table 3: flow",
+        ERRORS,
+        rivals.with_our_builds(
+            {
+                "pems04": {"st-fgdir": (17.99, 29.14, 12.13)},
+                "pems08": {"st-fgdir": (13.82, 23.04, 9.06)},
+            },
+            rivals.FGDIR_FLOW,
+        ),
+        rivals.OUR_BUILDS_NOTE,
     ),
-    quoted(
-        "Table 3: its rivals on speed",
-        [("mae", step) for step in (3, 6, 12)],
-        {
-            "metr-la": {name: maes[:3] for name, maes in RIVALS.items()},
-            "pems-bay": {name: maes[3:6] for name, maes in RIVALS.items()},
-        },
-    ),
-    quoted(
-        "Table 3: its rivals on flow",
-        [MAE],
-        {
-            "pems04": {name: maes[6:7] for name, maes in RIVALS.items()},
-            "pems08": {name: maes[7:] for name, maes in RIVALS.items()},
-        },
-    ),
+    quoted("Table 3: its rivals on speed", BY_HORIZON, rivals.FGDIR_SPEED),
+    quoted("Table 3: its rivals on flow", ERRORS, rivals.FGDIR_FLOW),
     scores(
         "Table 4: costs",
         [(x, None) for x in ("parameters", "training_seconds", "latency_ms", "peak_gib", "device")],
-        {"pems04": {"st-fgdir": (8983, 220, 47, 2.3)}},
-        "The paper's are from an RTX 4090 and batches of 16; our latency is for 32 windows, and "
-        "memory is measured only on a GPU. It gives STID 121K parameters, 20 s, 1.1 ms and "
-        "0.3 GiB, and ST-SSDL 182K, 288 s, 52 ms and 1.5 GiB.",
+        {"pems04": {"st-fgdir": (8983, 220, 47, 2.3), STID: (121_000, 20, 1.1, 0.3)}},
+        "The paper's are from an RTX 4090, four epochs and batches of 16; our latency is for 32 "
+        "windows, and memory is measured only on a GPU. It gives ST-SSDL 182K parameters, 288 s, "
+        "52 ms and 1.5 GiB.",
     ),
     scores(
         "Table 5: ablations",
@@ -124,7 +105,7 @@ EXHIBITS = [
         "Figure 6: the rise in MAE under corruption, with Table 7",
         DATASETS,
         ROBUST,
-        routing.error_rises,
+        damage.error_rises,
         {
             "pems04": {
                 "st-fgdir, points": (11.6, 20.077, 17.990),
@@ -142,7 +123,7 @@ EXHIBITS = [
         "Figure 6: variance of stable risk, and mean positive gate increment",
         DATASETS,
         ROBUST,
-        routing.invariance,
+        damage.invariance,
         note="In the paper, sREx cuts the variance by 43% and the false-activation loss cuts the "
         "increment by 69%.",
         ablation=True,
@@ -153,6 +134,40 @@ EXHIBITS = [
         ["st-fgdir:extended", "st-fgdir"],
         routing.training_curves,
     ),
+    scores(
+        "Remedies: longer training, an autoregressive decoder, and tuning",
+        [MAE, RMSE, ("parameters", None)],
+        {
+            dataset: {"st-fgdir": ABLATIONS["st-fgdir"][2 * at : 2 * at + 2]}
+            | dict.fromkeys(REMEDIES, ())
+            for at, dataset in enumerate(DATASETS)
+        },
+    ),
+    Exhibit(
+        "Ceiling: what any gate could gain",
+        DATASETS,
+        ["st-fgdir", FALLBACK],
+        ceiling.ceilings,
+        note="Not in the paper. A perfect gate knows the outcome; its control has the correction's "
+        "sign drawn at random. A probe is a wider network that reads the router's evidence. It "
+        "learns on the first half of every seventh test window, and all are scored on the second.",
+    ),
+    Exhibit(
+        "Fallback: routing against always-on, under corruption",
+        DATASETS,
+        ["st-fgdir", FALLBACK],
+        damage.under_corruption,
+        note="Not in the paper. One realisation, over every seventh test window. Always-on is "
+        "the corrected candidate.",
+    ),
+    Exhibit(
+        "Noise: the rise in MAE, in percent, by where the noise falls",
+        DATASETS,
+        ["st-fgdir", STID],
+        damage.noise_rises,
+        note="Not in the paper. Its deviation is half that of all the training readings, or in "
+        "the last column half that of each sensor's window, which is how training scales it.",
+    ),
 ]
 
 STUDY = Study(
@@ -160,5 +175,9 @@ STUDY = Study(
     EXHIBITS,
     seeds=(0,),
     stand_ins={"pems04": "pems08"},
-    settings={"pems-bay": {"width": 12}, "pems04": {"width": 12}, "pems08": {"joint_epochs": 2}},
+    settings={
+        "pems-bay": {"st-fgdir": {"width": 12}},
+        "pems04": {"st-fgdir": {"width": 12}},
+        "pems08": {"st-fgdir": {"joint_epochs": 2}},
+    },
 )

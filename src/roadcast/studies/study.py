@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from roadcast.evaluation.runs import Result
+from roadcast.models.base import Settings
 from roadcast.report.document import Chart
 
 Key = tuple[str, int, int]  # model, seed, fold
@@ -55,4 +56,4 @@ class Study:
     seeds: Sequence[int] = (0, 1, 2)
     split: tuple[int, int, int] | None = None  # by default, each benchmark's own
     stand_ins: Mapping[str, str] = field(default_factory=dict)  # for a benchmark that is absent
-    settings: Mapping[str, Mapping[str, object]] = field(default_factory=dict)  # by benchmark
+    settings: Mapping[str, Settings] = field(default_factory=dict)  # by benchmark, then by model
