@@ -57,6 +57,10 @@ def same(actual, expected):
         " 433;2024031300; 3; 1.5;eor\n 433;2024031301; 3; 12.0;eor\n 433;2024031302; 3;-999;eor\n",
         "station,time,rain\nx,2024-03-13 00:00,0\ny,2024-03-13 00:00,0\nx,2024-03-13 01:00,1\n"
         "y,2024-03-13 01:00,2\ny,2024-03-13 02:00,12\n",
+        "end,rain\n2024-03-13 01:00,0\n2024-03-13 02:00,1.5\n2024-03-13 03:00,12\n",
+        "location_id,latitude,longitude,elevation,utc_offset_seconds,timezone,short\n"
+        "7,52.5,13.4,38,3600,CET,CET\n8,52.6,13.4,40,3600,CET,CET\n\nlocation_id,time,rain\n"
+        "7,2024-03-13T00:00,0\n7,2024-03-13T01:00,1.5\n8,2024-03-13T02:00,12\n",
         "From,To,Rain\n2024-03-13 00:00,2024-03-13 01:00,0\n2024-03-13 01:00,2024-03-13 02:00,1.5\n"
         "2024-03-13 02:00,2024-03-13 03:00,12\n",
     ],
@@ -131,6 +135,8 @@ def test_each_hour_has_the_version_that_was_published_by_then(file):
             "Start date,Start time,End date,End time\n2024-03-13,7:00,2024-03-14,\n",
             "13 07:00 to 15 00:00",
         ),
+        ("date,start hour,end hour\n2024-03-13,7,19\n", "13 07:00 to 13 19:00"),
+        ("Planned start,Planned end\n13 Mar 2024,14 Mar 2024\n", "13 00:00 to 15 00:00"),
         ("From,To,start,end\nMill Lane,High St,2024-03-13,2024-03-13\n", "13 00:00 to 14 00:00"),
     ],
 )
@@ -170,6 +176,30 @@ def test_labels_do_not_split_on_spelling_and_a_blank_is_none():
     same(laid(known, "event")[0], [NAN, NAN, 0, NAN])
 
 
+def test_a_list_may_be_empty_and_a_cell_may_be_a_list(file):
+    network = roads()
+    assert with_known(network, [file("start,end,sensor,open\n"), pd.DataFrame()]) is network
+    table = pd.DataFrame({"date": ["2024-03-13"], "sensor": [["007", "Mill Lane"]], "open": 0})
+    same(laid(read_known(table, network), "open")[:, 0], [0, NAN, 0])
+
+
+def test_a_daily_measurement_lasts_a_day_from_any_hour():
+    times = pd.date_range("2024-03-10 23:00", periods=5, tz="UTC")
+    known = read_known(pd.DataFrame({"rain": range(5)}, times), roads())
+    same(laid(known, "rain", "2024-03-13 22:00")[0], [2, 2, 3, 3])
+
+
+def test_midnight_in_a_sheet_is_not_a_whole_day(tmp_path):
+    times = pd.date_range("2024-03-12 21:00", periods=4, freq="h")
+    tables = {"start": times[:-1], "end": times[1:], "rain": 1}, {"time": times, "snow": 2}
+    with pd.ExcelWriter(tmp_path / "weather.xlsx") as book:
+        for number, table in enumerate(tables):
+            pd.DataFrame(table).to_excel(book, sheet_name=str(number), index=False)
+    known = read_known(tmp_path / "weather.xlsx", roads())
+    same(laid(known, "rain", "2024-03-12 23:00")[0], [1, NAN, NAN, NAN])
+    same(laid(known, "snow", "2024-03-12 23:00")[0], [2, 2, NAN, NAN])
+
+
 def test_free_text_is_no_label():
     days = pd.date_range("2024-03-01", periods=30)
     table = pd.DataFrame({"kind": ["gas", "water"] * 15, "what": [f"Job {d}" for d in days]}, days)
@@ -188,7 +218,12 @@ def test_free_text_is_no_label():
         ("start,end\n2024-03-13,2024-03-14\n2024-03-13,soon\n", "row 3 has 'soon'"),
         ("date,rain\n01/03/2024,1\n02/03/2024,2\n", "may be 01 March 2024 or 03 January"),
         (RAIN + "2024-03-13 03:00,wet\n", "row 5, column 'rain' holds 'wet'"),
-        ("sensor,rain\nA1,3\n", "no column of times"),
+        ("date,sensor,open\n2024-03-13,A1,0\n2024-03-20,A1,1\n", "not for how long"),
+        ("start,sensor,open\n2024-03-13,A1,0\n", "not for how long"),
+        ("start,end\n2024-03-13,2024-03-12\n", "row 2 ends before"),
+        ("start,end\n2024-03-13 08:00,2024-03-13 08:00\n", "row 2 ends as it starts"),
+        (RAIN + "2024-03-13 03:00,1,5\n", "row 5 has 3 fields .*; correct it.$"),
+        ("sensor,rain\nA1,3\n", "no clear column of times"),
         ("date,rain,RAIN\n2024-03-13,1,2\n", "several columns named 'rain'"),
     ],
 )

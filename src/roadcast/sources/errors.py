@@ -10,6 +10,10 @@ class AmbiguousDatesError(RoadcastError):
     """Day and month could be either way round. Another file of the same source may settle it."""
 
 
+class NoRowsError(RoadcastError):
+    """The table is only a header, which for a list of closures is no fault."""
+
+
 class NotInTableError(RoadcastError):
     """The table lacks the readings asked for, which another in the same folder may have."""
 

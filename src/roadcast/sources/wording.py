@@ -4,6 +4,8 @@ import shlex
 from collections.abc import Sequence
 from typing import SupportsInt
 
+_SKIP = ", or give --skip-bad-rows to leave out such rows."
+
 
 def listing(names: Sequence[str], most: int = 8) -> str:
     """Names for a message, cut short where a wide table has thousands."""
@@ -24,4 +26,8 @@ def option(flag: str, columns: Sequence[str]) -> str:
 
 def offering_to_skip(message: str) -> str:
     """A message about an unreadable row, with the option that leaves such rows out."""
-    return f"{message.removesuffix('.')}, or give --skip-bad-rows to leave out such rows."
+    return message.removesuffix(".") + _SKIP
+
+
+def not_offering_to_skip(message: str) -> str:
+    return message.replace(_SKIP, ".")

@@ -10,6 +10,7 @@ from roadcast.sources.cells.headers import is_row_of_units, words
 from roadcast.sources.cells.labels import tidy_id
 from roadcast.sources.cells.numerals import is_blank, is_number
 from roadcast.sources.cells.stamps import has_date, is_clock
+from roadcast.sources.errors import NoRowsError
 from roadcast.writing import unguard_formula
 
 MOST_TITLE_ROWS = 60
@@ -33,7 +34,7 @@ class Heading:
         at = _header_position(rows)
         body = [row for row in rows[0 if at is None else at + 1 :] if any(row)]
         if not body:
-            raise RoadcastError(f"{source} has no rows of data; export it again.")
+            raise NoRowsError(f"{source} has no rows of data; export it again.")
         widths = Counter(len(row) for row in body if any(map(has_date, row)))
         width = (widths or Counter(map(len, body))).most_common(1)[0][0]
         if at is None and 2 * sum(map(has_date, body[0])) > max(width, 4):
@@ -83,8 +84,10 @@ def _header_position(rows: Sequence[Row]) -> int | None:
         return not any(map(is_number, rows[n]))
 
     dated = [n for n in filled if any(map(has_date, rows[n]))]
-    if dated[:1] == [4] and filled[:3] == [0, 1, 3] and is_wordy(3) and not is_wordy(1):
-        filled = filled[2:]  # a table of one row about the place comes first, as at Open-Meteo
+    if dated and (top := dated[0] - 1) > 2 and top - 1 not in filled and top - 2 in filled:
+        # A wider table about the place may come first, as in Open-Meteo's files.
+        is_header = is_wordy(top) and breadth(top) >= breadth(dated[0]) and not is_wordy(top - 2)
+        filled = filled[filled.index(top) :] if is_header and top in filled else filled
     widest = max(map(breadth, filled))
     broad = [n for n in filled if 2 * breadth(n) > widest]
     if dated and (dated[-1] in broad or dated[-1] >= filled[-1] - 1):

@@ -67,6 +67,10 @@ class Table:
     def columns(self) -> list[str]:
         return self.heading.names
 
+    @property
+    def is_sheet(self) -> bool:
+        return self.heading.rows > 0 and not self.is_delimited
+
     def sample(self, column: str) -> list[str]:
         """The first cells of a column that hold anything, as text."""
         if column not in self._samples:

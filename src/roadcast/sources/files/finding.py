@@ -23,7 +23,7 @@ TABLE_ENDINGS = WORKBOOKS | PARQUET | JSON_LINES | HDF5 | TEXT | {".json", ".npz
 # Agencies' tables shrink up to about 100 times. A file is refused past both of these.
 MOST_EXPANSION = 200
 HARMLESS_BYTES = 256 << 20
-_PROSE = re.compile(r"(readme|licen[cs]e|contents|source|notes?)\b", re.IGNORECASE)
+_PROSE = re.compile(r"(readme|licen[cs]e|contents|source|notes?|metadaten_\w+)\b", re.IGNORECASE)
 
 
 @runtime_checkable

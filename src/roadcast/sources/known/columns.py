@@ -12,6 +12,7 @@ from roadcast.network.clock import Integers
 from roadcast.sources.cells.labels import Labels
 from roadcast.sources.cells.numerals import is_blank
 from roadcast.sources.cells.table import Table
+from roadcast.sources.errors import NoRowsError
 from roadcast.sources.layout.rows import Mask, rows_without_readings
 
 
@@ -24,6 +25,8 @@ class Columns:
     @classmethod
     def of(cls, table: Table) -> Self:
         cells = table.load([], table.columns)
+        if not len(cells):
+            raise NoRowsError(f"{table.name} has no rows of data; export it again.")
         return cls(table, cells, np.arange(len(cells)))
 
     def without_footers(self, times: Labels, header: str) -> Self:

@@ -16,6 +16,7 @@ from roadcast.sources.cells.numerals import is_number, numbers_in
 from roadcast.sources.cells.stamps import has_date, is_clock
 from roadcast.sources.known.columns import Columns
 from roadcast.sources.known.places import names_a_place
+from roadcast.sources.known.times import STRETCH, is_only_a_time
 
 MOST_LABELS = 100
 FEW_LABELS = 20  # beyond so many, labels that seldom recur are free text
@@ -55,12 +56,10 @@ def is_input(columns: Columns, header: str) -> bool:
         return True
     if _NO_INPUT.intersection(words(header)) or plain(header) in COORDINATES:
         return False
-    if plain(header) in ("from", "to"):  # the ends of a stretch of road
-        return False
-    if sensor_rank(header) is not None and "code" not in words(header):
+    if plain(header) in (*STRETCH, "no", "nr", "number") or sensor_rank(header) is not None:
         return False
     is_time = columns.table.mostly(header, lambda text: has_date(text) or is_clock(text))
-    return not (is_time or names_a_place(header))
+    return not (is_time or is_only_a_time(header) or names_a_place(header))
 
 
 def input_in(columns: Columns, header: str, decimal: DecimalMark | None) -> pd.DataFrame | None:
@@ -82,6 +81,13 @@ def input_in(columns: Columns, header: str, decimal: DecimalMark | None) -> pd.D
         labels = pd.Series(texts.texts, dtype="str").array.take(texts.codes)
         return pd.DataFrame({"label": labels, "value": texts.where(bool).astype(np.float32)})
     return pd.DataFrame({"label": "", "value": values}).dropna()
+
+
+def one_label(columns: Columns, label: str, texts: list[str]) -> pd.DataFrame:
+    """A label for each row that has something in a column of `texts`, or without any, for all."""
+    is_filled = [columns.labels(column).where(bool) for column in texts]
+    rows = np.flatnonzero(np.any(is_filled, axis=0)) if texts else range(len(columns.rows))
+    return pd.DataFrame({"label": label, "value": 1.0}, pd.Index(rows))
 
 
 def _is_worded(text: str) -> bool:

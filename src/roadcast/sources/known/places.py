@@ -8,11 +8,11 @@ import pandas as pd
 from roadcast.network import Network
 from roadcast.network.known import EVERY_SENSOR
 from roadcast.network.network import bare_id, by_bare_id
-from roadcast.sources.cells.headers import ANY_ID, plain, sensor_rank
+from roadcast.sources.cells.headers import ANY_ID, SOME_ID, plain, sensor_rank
 from roadcast.sources.cells.labels import Labels, joined
 from roadcast.sources.known.columns import Columns
 
-_SENSOR_HEADERS = ("sensor", "sensors", "sensorid", "sensorids")
+_SENSOR_HEADER = re.compile(r"(sensor|detector)(s|ids?)?")
 _EVERY = ("", "all", "*")
 _SEPARATORS = (r"\s*[;|\n]\s*", r"\s*,\s*", r"\s+")  # in turn, as an id may hold the later ones
 
@@ -36,20 +36,22 @@ class Spelling:
             return [sensor]
         if not separators:
             return [text]
-        parts = filter(None, re.split(separators[0], text))
+        parts = filter(None, (part.strip("[]'\"") for part in re.split(separators[0], text)))
         found = [sensor for part in parts for sensor in self.listed_in(part, separators[1:])]
         return found if self.ids.intersection(found) else [text]
 
 
 def names_a_place(header: str) -> bool:
     """Whether a column says where its rows are: a station, a detector, a street."""
-    return sensor_rank(header.removesuffix("s")) not in (None, ANY_ID, ANY_ID + 1)
+    return sensor_rank(header.removesuffix("s")) not in (None, ANY_ID, SOME_ID)
 
 
 def sensor_columns(columns: Columns, free: list[str], network: Network) -> list[str]:
     """`sensor`, or else the columns that hold the network's ids under another name."""
-    if named := [c for c in free if plain(c) in _SENSOR_HEADERS]:
+    if named := [c for c in free if _SENSOR_HEADER.fullmatch(plain(c))]:
         return named[:1]
+    # Open-Meteo lists its own places above the table, numbered from 0 as sensors may be.
+    free = [c for c in free if not columns.table.heading.remarks.startswith(f"{c},latitude")]
     as_in_readings = columns.table.find_all(network.read_with.sensor_column or "sensor")
     spelling = Spelling(network)
     for choice in filter(None, [as_in_readings, *([c] for c in free if names_a_place(c))]):

@@ -8,17 +8,20 @@ import pandas as pd
 from roadcast.errors import RoadcastError
 from roadcast.network import Known, Network
 from roadcast.network.clock import DAY
-from roadcast.network.known import EVERY_SENSOR, OPEN
+from roadcast.network.known import COLUMNS, EVERY_SENSOR, OPEN
 from roadcast.progress import logger
 from roadcast.sources.cells.formats import tables_in
+from roadcast.sources.cells.headers import plain, words
 from roadcast.sources.cells.table import Table
+from roadcast.sources.errors import NoRowsError
 from roadcast.sources.files.bundle import Source, sources_in
 from roadcast.sources.files.finding import File, stem
 from roadcast.sources.known import inputs, places
 from roadcast.sources.known.columns import Columns
-from roadcast.sources.known.times import Schedule, spans_of
+from roadcast.sources.known.times import STRETCH, Schedule, spans_of
+from roadcast.sources.layout.time_columns import START
 from roadcast.sources.options import ReadOptions
-from roadcast.sources.wording import counted, listing
+from roadcast.sources.wording import counted, listing, not_offering_to_skip
 
 KnownData = Source | Known | Sequence[Source | Known | None] | None
 """A path, a table, a `Known`, or a list of them in which later ones correct earlier ones."""
@@ -39,11 +42,9 @@ def read_known(tables: KnownData, network: Network) -> Known:
     """
     notes: list[str] = []
     known = Known.joined(_each_known(tables, network, notes))
-    if known is None:
-        raise RoadcastError("There are no known tables; give a path, a table or a list of them.")
     for note in notes:
         logger.info("%s", note)
-    return known
+    return known or Known.of(network.clock, pd.DataFrame(columns=list(COLUMNS)))
 
 
 def with_known(network: Network, tables: KnownData) -> Network:
@@ -67,40 +68,45 @@ def _each_known(tables: KnownData, network: Network, notes: list[str]) -> Iterat
             yield given.on_clock(network.clock)
             continue
         for source in sources_in(given, notes):
-            title = stem(source.name) if isinstance(source, File) else "event"
-            for table in tables_in(source, options):
-                yield _known_in(table, inputs.tidy_name(title), network, notes)
+            try:
+                for table in tables_in(source, options):
+                    title = stem(table.name) if isinstance(source, File) else "event"
+                    yield _known_in(table, inputs.tidy_name(title), network, notes)
+            except NoRowsError:  # there may be no roadworks this week
+                logger.warning("%s has no rows.", getattr(source, "name", "A known table"))
+            except RoadcastError as error:  # a closure must never be skipped
+                raise RoadcastError(not_offering_to_skip(error.args[0])) from None
 
 
 def _known_in(table: Table, title: str, network: Network, notes: list[str]) -> Known:
     """One table. If it has no inputs, its rows are the times of one label, named `title`."""
-    (columns, schedule), choices = Schedule.find(Columns.of(table)), network.read_with
+    columns, schedule = Schedule.find(Columns.of(table))
     free = [c for c in table.columns if c not in schedule.columns]
     sensor = places.sensor_columns(columns, free, network)
     ids = places.ids_in(columns, sensor)
-    spans = spans_of(columns, schedule, ids, network.clock, choices.date_order, notes)
-    spans = spans.join(places.sensors_by_row(ids, network).rename("sensor"))
+    sensors = places.sensors_by_row(ids, network).rename("sensor")
 
-    free = [c for c in free if c not in sensor]
-    offered = [c for c in free if inputs.is_input(columns, c)]
-    _check_inputs(table, offered, len(spans))
-    read = {c: inputs.input_in(columns, c, choices.decimal) for c in offered}
+    offered = [c for c in free if c not in sensor and inputs.is_input(columns, c)]
+    _check_inputs(table, offered, len(sensors))
+    read = {c: inputs.input_in(columns, c, network.read_with.decimal) for c in offered}
     found = {inputs.input_name(c): values for c, values in read.items() if values is not None}
-    unused = [c for c in free if read.get(c) is None]
-    if OPEN in found and not sensor and (place := next(filter(places.names_a_place, unused), "")):
-        raise RoadcastError(
-            f"{table.name} would close every road, as its {place!r} holds no ids like "
-            f"{network.ids[0]!r}; add a column 'sensor', left blank where all are meant."
-        )
-    found = found or {title: pd.DataFrame({"label": title, "value": 1.0}, range(len(columns.rows)))}
-    notes.append(f"Read {listing(list(found))} as known from {table.name}.")
+    found = found or {title: inputs.one_label(columns, title, [] if schedule.end else offered)}
+    unused = [c for c in free if c not in sensor and read.get(c) is None]
+    where = f", for the sensors in {listing(sensor)}" if sensor else ""
+    notes.append(f"Read {listing(list(found))} as known from {table.name}{where}.")
     if unused:
         notes.append(f"Passed over {listing(unused)} (ids, free text, other times or empty).")
 
+    is_measured = OPEN not in found and any(each.value.nunique() > 2 for each in found.values())
+    spans = spans_of(columns, schedule, ids, network, is_measured, notes).join(sensors)
     rows = pd.concat(spans.join(each, how="inner").assign(input=n) for n, each in found.items())
-    rows = rows[rows.end > rows.start]
+    rows = rows[rows.end > rows.start]  # but for an hour that the clocks skipped
+    if OPEN in found:
+        _check_closures(table.name, rows[rows.input == OPEN], schedule, [] if sensor else unused)
+    if spans.duplicated().any():
+        rows = _averaged(rows, table.name, notes)
     _warn(table.name, rows, network)
-    return Known.of(network.clock, _averaged(rows, table.name, notes))
+    return Known.of(network.clock, rows)
 
 
 def _check_inputs(table: Table, headers: list[str], rows: int) -> None:
@@ -114,6 +120,24 @@ def _check_inputs(table: Table, headers: list[str], rows: int) -> None:
             f"{table.name} has {counted(len(headers), 'input')} in {counted(rows, 'row')}, beyond "
             f"the limits of {MOST_INPUTS} inputs and {MOST_VALUES:,} values; keep fewer."
         )
+
+
+def _check_closures(name: str, rows: pd.DataFrame, schedule: Schedule, unused: list[str]) -> None:
+    """Refuse a list that would close more roads, or for less time, than its writer meant."""
+    if place := next((c for c in unused if places.names_a_place(c) or plain(c) in STRETCH), None):
+        raise RoadcastError(
+            f"{name} would close every road, as its {place!r} holds no sensor's id; add a column "
+            "'sensor', left blank where all are meant."
+        )
+    if schedule.end is None:
+        rows = rows.sort_values("start", ignore_index=True)
+        following = rows.groupby("sensor")[["start", "value"]].shift(-1)
+        waits = (following.start > rows.end)[(rows.value < 1) & (following.value == 1)]
+        if waits.mean() > 0.5 or START.intersection(words(" ".join(schedule.start.columns))):
+            raise RoadcastError(
+                f"{name} says when roads close, but not for how long; give each closure a 'start' "
+                "and an 'end', which may be blank."
+            )
 
 
 def _averaged(rows: pd.DataFrame, name: str, notes: list[str]) -> pd.DataFrame:

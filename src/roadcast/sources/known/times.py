@@ -2,15 +2,17 @@
 
 import csv
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from roadcast.errors import RoadcastError
-from roadcast.network import Clock, describe_span
+from roadcast.network import Clock, Network, describe_span
 from roadcast.network.choices import DateOrder
 from roadcast.network.clock import DAY, HOUR, Integers
 from roadcast.network.known import ALWAYS, NEVER
@@ -18,15 +20,17 @@ from roadcast.sources.cells.headers import plain, vocabulary, words
 from roadcast.sources.cells.labels import Labels
 from roadcast.sources.cells.numerals import is_blank, is_number
 from roadcast.sources.cells.stamps import Stamps, has_date, is_clock, is_stamp, parse_stamps
+from roadcast.sources.cells.table import Table
 from roadcast.sources.errors import AmbiguousDatesError
 from roadcast.sources.grid.slots import seconds_on
 from roadcast.sources.known.columns import Columns
 from roadcast.sources.layout import time_columns
 from roadcast.sources.layout.rows import Mask
-from roadcast.sources.layout.time_columns import NoDatesError, TimeColumns
+from roadcast.sources.layout.time_columns import TimeColumns
 from roadcast.sources.wording import listing
 
 LONGEST_STEP = 12 * HOUR  # short of a day, or a show every evening would last until the next
+STRETCH = ("from", "to", "von", "bis")
 
 _ROLES = {
     "published": vocabulary("published publication issued issue announced init"),
@@ -52,45 +56,27 @@ class Schedule:
     @classmethod
     def find(cls, columns: Columns) -> tuple[Columns, Self]:
         """The schedule, after the `columns` without any rows that are only footers."""
-        table, rest = columns.table, columns.table.columns
-
-        def could_be_times(column: str) -> bool:  # and not "From: Mill Lane"
-            return not table.sample(column) or table.mostly(
-                column, lambda text: is_stamp(text) or is_clock(text)
-            )
-
-        named = {}
-        for role, terms in _ROLES.items():
-            said = [c for c in rest if terms.intersection(words(c)) and could_be_times(c)]
-            named[role] = [c for c in said if set(words(c)) <= terms | _PLAIN_TIME] or said
-            named[role] += [] if named[role] else [c for c in rest if plain(c) == role]
+        table, rest, named = columns.table, columns.table.columns, {}
+        for role in _ROLES:
+            named[role] = _named_as(role, table, rest, loosely=named.get("start") != [])
             rest = [c for c in rest if c not in named[role]]
-        plainly = [c for c in rest if words(c) and set(words(c)) <= _PLAIN_TIME]
-
-        def first_found(*choices: Sequence[str]) -> TimeColumns | None:
-            for choice in filter(None, choices):
-                try:
-                    return TimeColumns.find(columns.only(choice))
-                except NoDatesError:
-                    continue
-            return None
-
-        def found(role: str, date: Sequence[str]) -> TimeColumns | None:
-            """A role's own columns. Times of day alone fall on the row's `date`."""
-            if not (own := named[role]):
-                return None
-            if all(table.mostly(c, is_clock) for c in own):
-                return first_found([*date, *own])
-            return first_found(own) or TimeColumns(own[:1], [])
-
-        start = found("start", plainly) if named["start"] else first_found(plainly, rest)
+        plainly = list(filter(is_only_a_time, rest))
+        if named["start"]:
+            start = _found_in(columns, named["start"], plainly)
+        else:
+            start = _found_in(columns, plainly) or _found_in(columns, rest)
+            start = start or _found_in(columns, named.pop("end"))  # each row's interval ends then
         if start is None:
             raise RoadcastError(
-                f"{table.name} has no column of times among {listing(table.columns)}; give it "
-                "'timestamp', or 'start' and 'end', written as 2024-03-31 08:15."
+                f"{table.name} has no clear column of times among {listing(table.columns)}; give "
+                "it 'timestamp', or 'start' and 'end', written as 2024-03-31 08:15."
             )
+        end, published = (
+            _found_in(columns, own, start.date) or TimeColumns(own[:1], []) if own else None
+            for own in (named.get("end"), named["published"])
+        )
         columns = columns.without_footers(_written(columns, start), start.date[0])
-        return columns, cls(start, found("end", start.date), found("published", start.date))
+        return columns, cls(start, end, published)
 
     @property
     def columns(self) -> list[str]:
@@ -102,7 +88,7 @@ class _Times:
     """One time for each row, as it was written."""
 
     wall: Integers
-    offset: np.typing.NDArray[np.float64]
+    offset: NDArray[np.float64]
     is_given: Mask
     is_date: Mask  # with no time of day
 
@@ -114,35 +100,69 @@ class _Times:
         return replace(self, is_date=is_date, offset=np.where(is_date, np.nan, self.offset))
 
 
+def is_only_a_time(header: str) -> bool:
+    return bool(words(header)) and set(words(header)) <= _PLAIN_TIME
+
+
+def _named_as(role: str, table: Table, among: list[str], loosely: bool) -> list[str]:
+    """The columns of a role, such as 'End date' and 'End time', or `loosely` 'Planned end'."""
+    said = [c for c in among if _ROLES[role].intersection(words(c))]
+    timed = [c for c in said if table.mostly(c, lambda text: is_stamp(text) or is_clock(text))]
+    plainly = [c for c in said if set(words(c)) <= _ROLES[role] | _PLAIN_TIME]
+    # 'From' and 'To' may also be the ends of a stretch of road.
+    plainly = [c for c in plainly if c in timed or plain(c) not in STRETCH or not table.sample(c)]
+    return plainly or (timed if loosely else [])
+
+
+def _found_in(columns: Columns, own: list[str], date: Sequence[str] = ()) -> TimeColumns | None:
+    """The time that some columns tell. Times of day alone fall on the row's `date`."""
+    surest = [c for c in own if plain(c) in ("timestamp", *_ROLES)]
+    for choice in (own, surest, [*date, *own]) if own else ():
+        with suppress(RoadcastError):
+            found = TimeColumns.find(columns.only(choice))
+            if set(found.columns).intersection(own):
+                return found
+    return None
+
+
 def spans_of(
     columns: Columns,
     schedule: Schedule,
     sensors: Labels,
-    clock: Clock,
-    order: DateOrder | None,
+    network: Network,
+    is_measured: bool,
     notes: list[str],
 ) -> pd.DataFrame:
-    """Each row's start, end and time of publication, in seconds on the `clock`."""
-    times = _parsed(columns, schedule, order)
+    """Each row's start, end and time of publication, in seconds on the network's clock.
+
+    A table `is_measured` if it holds quantities such as rain, and no events.
+    """
+    times, clock = _parsed(columns, schedule, network.read_with.date_order), network.clock
     start, name = times["start"], columns.table.name
-    if clock.timezone is None and any((each.offset == 0).all() for each in times.values()):
+    if clock.timezone is None and any((each.offset == 0).any() for each in times.values()):
         raise RoadcastError(
             f"The times in {name} are in UTC, but the readings have no time zone; give the "
             "road's, as in --timezone Europe/Berlin, or write local times."
         )
     if schedule.end is None:
-        if (start.wall % DAY == 0).all() and (start.is_date.all() or np.ptp(start.wall)):
+        if not (start.wall % DAY).any() and np.ptp(start.wall):
             start = start.as_days(start.is_given)
-        lengths = np.where(start.is_date, DAY, _lengths(start, sensors))
-        usual = describe_span(int(np.median(lengths)))
-        notes.append(f"Took each row of {name} to cover {usual} from its time.")
-        ends = start.on(clock, lengths)
+        lengths = _lengths(start, sensors, DAY + HOUR if is_measured else LONGEST_STEP)
+        marks_ends = schedule.start.is_named_as_end and not start.is_date.all()
+        lead = lengths * marks_ends
+        starts, ends = start.on(clock, -lead), start.on(clock, lengths - lead)
+        usual = describe_span(int(pd.Series(lengths).mode()[0]))
+        side = "up to" if marks_ends else "from"
+        notes.append(f"Took each row of {name} to cover {usual} {side} its time.")
     else:
-        end = times["end"]
+        starts, end = start.on(clock), times["end"]
         is_overnight = (end.wall <= start.wall) & (schedule.end.date == schedule.start.date)
         ends = np.where(end.is_given, end.on(clock, DAY * (end.is_date | is_overnight)), NEVER)
-        columns.refuse(ends < start.on(clock), "ends before it starts; correct it.")
-    spans = pd.DataFrame({"start": start.on(clock), "end": ends, "published": ALWAYS})
+        is_backwards = (ends < starts) | (end.is_date & (ends == starts))
+        columns.refuse(is_backwards, "ends before it starts; correct it.")
+        moments = (end.wall == start.wall) & (ends == starts)
+        columns.refuse(moments, "ends as it starts; give a later end, or dates for whole days.")
+    spans = pd.DataFrame({"start": starts, "end": ends, "published": ALWAYS})
     if published := times.get("published"):
         # Something published on a date cannot be counted on until that day is over.
         known_from = published.on(clock, DAY * published.is_date)
@@ -189,6 +209,8 @@ def _parsed(columns: Columns, schedule: Schedule, order: DateOrder | None) -> di
     for (role, times), rows in zip(roles.items(), by_role, strict=True):
         offsets = stamps.offset[codes[rows]]
         offsets[np.isnan(offsets)] = _stated_offset(columns, times)
+        if columns.table.is_sheet and 2 * is_date[rows].sum() < is_given[rows].sum():
+            is_date[rows] = False  # a sheet cannot tell midnight from a date
         each = _Times(stamps.wall[codes[rows]], offsets, is_given[rows], is_date[rows])
         parsed[role] = each.as_days(each.is_date)
     lacks_start = ~parsed["start"].is_given
@@ -218,16 +240,16 @@ def _stated_offset(columns: Columns, times: TimeColumns) -> float:
     return float(offset) if is_number(offset) else np.nan
 
 
-def _lengths(times: _Times, sensors: Labels) -> Integers:
+def _lengths(times: _Times, sensors: Labels, longest: int) -> Integers:
     """How long rows with only a timestamp last: the table's step, or an hour if it keeps none."""
     keys = pd.MultiIndex.from_arrays([sensors.codes, Stamps(times.wall, times.offset).instants])
     distinct = keys.unique().sort_values().to_frame(name=["sensor", "time"])
     gaps = -distinct.groupby("sensor").time.diff(-1)
-    is_near = gaps <= LONGEST_STEP
     repeats = gaps == gaps.shift()
     # Weather forecasts go from hourly to six-hourly, so a run of equal gaps has its own step.
-    in_run = gaps.groupby((~repeats).cumsum()).transform("size") >= 3
-    usual = gaps[repeats & is_near & (in_run | (gaps <= HOUR))].mode().min()
-    if np.isnan(usual):
-        usual = np.fmin(gaps.min(), HOUR)
-    return gaps.where(in_run & is_near, usual).reindex(keys).to_numpy(np.int64)
+    in_run = (gaps.groupby((~repeats).cumsum()).transform("size") >= 3) & (gaps <= longest)
+    step = gaps[repeats & (in_run | (gaps <= HOUR))].mode().min()
+    if np.isnan(step) or times.is_date.all():
+        return np.where(times.is_date, DAY, int(np.fmin(gaps.min(), HOUR)))
+    # Among regular times a bare date is midnight, as a spreadsheet writes it.
+    return gaps.where(in_run, step).reindex(keys).to_numpy(np.int64)
