@@ -135,6 +135,7 @@ def test_each_hour_has_the_version_that_was_published_by_then(file):
             "Start date,Start time,End date,End time\n2024-03-13,7:00,2024-03-14,\n",
             "13 07:00 to 15 00:00",
         ),
+        ("start,end\n20240313,45365.5\n", "13 00:00 to 14 12:00"),
         ("date,start hour,end hour\n2024-03-13,7,19\n", "13 07:00 to 13 19:00"),
         ("Planned start,Planned end\n13 Mar 2024,14 Mar 2024\n", "13 00:00 to 15 00:00"),
         ("From,To,start,end\nMill Lane,High St,2024-03-13,2024-03-13\n", "13 00:00 to 14 00:00"),

@@ -1,10 +1,12 @@
 """A simulated freeway network, for the demo, the tests and benchmarks of any size."""
 
-from typing import Literal
+from collections.abc import Collection
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
 
+from roadcast.datasets.happenings import Kind, happenings, true_factors
 from roadcast.network import Clock, Floats, Measure, Network, graph
 from roadcast.network.clock import DAY, HOUR
 
@@ -22,6 +24,7 @@ def simulate(
     step_minutes: int = 5,
     quantity: Literal["speed", "flow"] = "speed",
     seed: int = 0,
+    known: bool | Kind | Collection[Kind] = False,
 ) -> Network:
     """Roads into and out of a city, each with a bottleneck that jams in its rush hour.
 
@@ -34,6 +37,8 @@ def simulate(
         step_minutes: The length of a slot.
         quantity: Speeds in km/h, or counts of vehicles.
         seed: The same seed gives the same readings.
+        known: Add "weather", "events" or "closures", or a list of them, or with True all three.
+            They are in the network's `known`, and run on for 14 days past the readings.
     """
     random = np.random.default_rng(seed)
     clock = Clock(step_minutes * 60)
@@ -41,16 +46,22 @@ def simulate(
     upstream = np.flatnonzero(road[:-1] == road[1:])
     traffic = _Traffic(random, road, place, clock)
     readings = np.empty((days, clock.slots_per_day, sensors), np.float32)
+    start, layout = clock.slot(FIRST_DAY), _layout(road, place)
+    kinds = get_args(Kind) if known is True else [known] if isinstance(known, str) else known
+    told = happenings(kinds, clock, clock.day(start), days, layout.index, seed) if kinds else None
     for day in range(days):
-        readings[day] = traffic.day(weekend=day % 7 >= 5, quantity=quantity)
+        slots = range(start + day * clock.slots_per_day, start + (day + 1) * clock.slots_per_day)
+        factors = 1 if told is None else true_factors(told, slots, layout.index, quantity)
+        readings[day] = traffic.day(day % 7 >= 5, quantity, factors)
     return Network(
         readings.reshape(-1, sensors),
-        clock.slot(FIRST_DAY),
+        start,
         clock,
-        _layout(road, place),
+        layout,
         Measure.parse(unit="km/h" if quantity == "speed" else "veh"),
         graph.from_weights(upstream, upstream + 1, np.ones(len(upstream)), sensors),
         notes=(SIMULATED,),
+        known=told,
     )
 
 
@@ -68,7 +79,7 @@ class _Traffic:
         self.jam = np.zeros(len(road))
         self.blocked_for, self.dark_for = np.zeros((2, len(road)))  # seconds
 
-    def day(self, weekend: bool, quantity: str) -> Floats:
+    def day(self, weekend: bool, quantity: str, factors: np.ndarray | float) -> Floats:
         random, step, sensors = self.random, self.clock.step, len(self.road)
         shape = (self.clock.slots_per_day, sensors)
         demand, jams, dark = self._demand(weekend), np.empty(shape), np.empty(shape, bool)
@@ -83,10 +94,11 @@ class _Traffic:
             self.blocked_for -= step
             self.dark_for -= step
         if quantity == "speed":
-            speed = self.free_speed * (1 - 0.1 * demand) * (1 - 0.72 * jams)
+            speed = self.free_speed * (1 - 0.1 * demand) * (1 - 0.72 * jams) * factors
             values = (speed + random.standard_normal(shape) * (1.5 + 2 * jams)).clip(3).round(1)
         else:
-            values = random.poisson(demand * (1 - 0.25 * jams) * self.lanes * 2000 * step / HOUR)
+            flow = demand * (1 - 0.25 * jams) * self.lanes * 2000 * step / HOUR
+            values = random.poisson(flow * factors)
         return np.where(dark, np.nan, values).astype(np.float32)
 
     def _demand(self, weekend: bool) -> np.ndarray:

@@ -1,6 +1,7 @@
 """What the other columns of a known table say: numbers, labels, and how open a road is."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -31,13 +32,14 @@ _OF_A_ROAD = vocabulary("is road share fraction pct percent full fully")
 _CLOSED = vocabulary("closed closure closures blocked gesperrt sperrung vollsperrung")
 _NO_INPUT = vocabulary(
     "description desc details comment comments note notes remark remarks url link contact "
-    "reference ref permit unnamed index attributes qn eor geometry elevation beschreibung bemerkung"
+    "reference ref permit unnamed attributes qn eor geometry elevation beschreibung bemerkung"
 )
 
 
 def tidy_name(text: str) -> str:
     """An input's name or a label, without the differences of case and spacing between files."""
-    return " ".join(tidy_id(text).split()).casefold()
+    text = unicodedata.normalize("NFKC", tidy_id(text)).replace("\N{MINUS SIGN}", "-")
+    return " ".join(text.split()).casefold().removesuffix(".")
 
 
 def input_name(header: str) -> str:
@@ -56,7 +58,10 @@ def is_input(columns: Columns, header: str) -> bool:
         return True
     if _NO_INPUT.intersection(words(header)) or plain(header) in COORDINATES:
         return False
-    if plain(header) in (*STRETCH, "no", "nr", "number") or sensor_rank(header) is not None:
+    if (
+        plain(header) in (*STRETCH, "no", "nr", "number", "index")
+        or sensor_rank(header) is not None
+    ):
         return False
     is_time = columns.table.mostly(header, lambda text: has_date(text) or is_clock(text))
     return not (is_time or is_only_a_time(header) or names_a_place(header))

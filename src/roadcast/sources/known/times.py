@@ -56,7 +56,8 @@ class Schedule:
     @classmethod
     def find(cls, columns: Columns) -> tuple[Columns, Self]:
         """The schedule, after the `columns` without any rows that are only footers."""
-        table, rest, named = columns.table, columns.table.columns, {}
+        table, rest = columns.table, columns.table.columns
+        named: dict[str, list[str]] = {}
         for role in _ROLES:
             named[role] = _named_as(role, table, rest, loosely=named.get("start") != [])
             rest = [c for c in rest if c not in named[role]]
@@ -122,7 +123,8 @@ def _found_in(columns: Columns, own: list[str], date: Sequence[str] = ()) -> Tim
             found = TimeColumns.find(columns.only(choice))
             if set(found.columns).intersection(own):
                 return found
-    return None
+    is_numbered = bool(surest) and columns.table.mostly(surest[0], is_stamp)  # as 20240331 is
+    return TimeColumns(surest[:1], []) if is_numbered else None
 
 
 def spans_of(
