@@ -87,6 +87,16 @@ def test_a_frame_may_have_its_times_in_the_index(zone):
         (["13 00:00", "20 00:00"], ["13 00:00 to 14 00:00", "20 00:00 to 21 00:00"]),
         (["13 00:00"], ["13 00:00 to 13 01:00"]),
         (["13 08:00", "13 08:10"], ["13 08:00 to 13 08:10", "13 08:10 to 13 08:20"]),
+        (
+            ["13 08:00", "13 08:05", "14 10:00", "16 11:00", "17 09:00"],
+            [
+                "13 08:00 to 13 09:00",
+                "13 08:05 to 13 09:05",
+                "14 10:00 to 14 11:00",
+                "16 11:00 to 16 12:00",
+                "17 09:00 to 17 10:00",
+            ],
+        ),
         (["13 15:30", "13 20:00"], ["13 15:30 to 13 16:30", "13 20:00 to 13 21:00"]),
         ([f"{d} 20:00" for d in range(11, 16)], [f"{d} 20:00 to {d} 21:00" for d in range(11, 16)]),
     ],
@@ -147,10 +157,35 @@ def test_spans(file, text, expected):
     assert (known.names, known.labels("fair")) == (["fair"], ["fair"])
 
 
-@pytest.mark.parametrize("kind", [date.fromisoformat, pd.Timestamp])
-def test_a_frame_of_dates_includes_its_last_day(kind):
+@pytest.mark.parametrize(("kind", "end"), [(date.fromisoformat, 15), (pd.Timestamp, 14)])
+def test_a_date_in_a_frame_includes_its_day_and_a_timestamp_is_a_moment(kind, end):
     table = pd.DataFrame({"start": [kind("2024-03-13")], "end": [kind("2024-03-14")]})
-    assert spans(read_known(table, roads())) == ["13 00:00 to 15 00:00"]
+    assert spans(read_known(table, roads())) == [f"13 00:00 to {end} 00:00"]
+
+
+def test_daily_measurements_that_abut_do_not_overlap():
+    days = [f"2024-03-{day}" for day in range(12, 16)]
+    known = read_known(
+        pd.DataFrame({"start": days[:-1], "end": days[1:], "rain": [1, 2, 3]}), roads()
+    )
+    same(laid(known, "rain", "2024-03-13 22:00")[0], [2, 2, 3, 3])
+
+
+@pytest.mark.parametrize("end", ["", "Ongoing", "9999-12-31 23:59:59", "2099-12-31"])
+def test_a_closure_may_have_no_end_in_sight(file, end):
+    known = read_known(file(f"start,end,open\n2024-03-13,{end},0\n"), roads())
+    assert laid(known, "open", "2029-01-01")[0, 0] == 0
+
+
+def test_each_version_of_a_forecast_has_its_own_step():
+    versions = [
+        pd.DataFrame(
+            {"rain": n, "published": f"2024-03-0{n}"},
+            pd.date_range("2024-03-13", periods=8, freq=step),
+        )
+        for n, step in ((1, "3h"), (5, "h"))
+    ]
+    same(laid(read_known(pd.concat(versions), roads()), "rain", at="2024-03-03")[0], [1] * 4)
 
 
 def test_a_list_of_roadworks(file, caplog):
@@ -214,15 +249,15 @@ def test_free_text_is_no_label():
         ("start,end,open\n2024-03-13,2024-03-14,partly\n", "row 2 has no share open"),
         ("start,end,Closed\n2024-03-13,2024-03-14,yes\n", "in a column 'open'"),
         ("start,end,street,open\n2024-03-13,2024-03-14,High St,0\n", "would close every road"),
-        ("start,end\n2024-03-13,2024-03-14\n2024-03-13,2024-03-11\n", "row 3 ends before"),
+        ("start,end\n2024-03-13,2024-03-14\n2024-03-13,2024-03-11\n", "row 3 does not end"),
         ("start,end,open\n2024-03-13,2024-03-14,0\n,2024-03-14,0\n", "row 3 has no time"),
         ("start,end\n2024-03-13,2024-03-14\n2024-03-13,soon\n", "row 3 has 'soon'"),
         ("date,rain\n01/03/2024,1\n02/03/2024,2\n", "may be 01 March 2024 or 03 January"),
         (RAIN + "2024-03-13 03:00,wet\n", "row 5, column 'rain' holds 'wet'"),
         ("date,sensor,open\n2024-03-13,A1,0\n2024-03-20,A1,1\n", "not for how long"),
         ("start,sensor,open\n2024-03-13,A1,0\n", "not for how long"),
-        ("start,end\n2024-03-13,2024-03-12\n", "row 2 ends before"),
-        ("start,end\n2024-03-13 08:00,2024-03-13 08:00\n", "row 2 ends as it starts"),
+        ("start,end\n2024-03-13,2024-03-12\n", "row 2 does not end"),
+        ("start,end\n2024-03-13 08:00,2024-03-13 08:00\n", "row 2 does not end"),
         (RAIN + "2024-03-13 03:00,1,5\n", "row 5 has 3 fields .*; correct it.$"),
         ("sensor,rain\nA1,3\n", "no clear column of times"),
         ("date,rain,RAIN\n2024-03-13,1,2\n", "several columns named 'rain'"),

@@ -18,7 +18,8 @@ from roadcast.sources.cells.table import Table
 from roadcast.sources.files.bundle import sources_in
 from roadcast.sources.files.finding import TABLE_ENDINGS, Location
 from roadcast.sources.known.columns import Columns
-from roadcast.sources.known.times import Schedule, days_of
+from roadcast.sources.known.schedule import Schedule
+from roadcast.sources.known.times import days_of
 from roadcast.sources.options import ReadOptions
 from roadcast.sources.wording import listing
 
@@ -35,12 +36,13 @@ class StatedHolidays:
 
     @classmethod
     def of(cls, given: Holidays) -> Self:
-        is_one = isinstance(given, str | pd.DataFrame) or not isinstance(given, Iterable)
         regions, dates = [], []
         tables: list[Location | pd.DataFrame] = []
-        for each in [given] if is_one else given:  # type: ignore[union-attr]
-            if isinstance(each, os.PathLike | pd.DataFrame) or _is_path(each):
-                tables.append(each)  # type: ignore[arg-type]
+        for each in _each_of(given):
+            if isinstance(each, os.PathLike | pd.DataFrame) or (
+                isinstance(each, str) and _is_path(each)
+            ):
+                tables.append(each)
             elif isinstance(each, str) and each[:1].isalpha() and not is_stamp(each):
                 regions.append(each)
             elif each is not None and each != "":
@@ -55,7 +57,8 @@ class StatedHolidays:
     def days(self, options: ReadOptions) -> tuple[int, ...]:
         """The dates in the tables, in days since 1970."""
         sources = sources_in(self.tables, []) if self.tables else []
-        tables = [table for source in sources for table in tables_in(source, ReadOptions())]
+        decoding = ReadOptions(encoding=options.encoding and f"utf-8,{options.encoding}")
+        tables = [table for source in sources for table in tables_in(source, decoding)]
         return tuple(day for table in tables for day in _days_in(table, options))
 
 
@@ -70,10 +73,13 @@ def lapse_of_holidays(network: Network) -> list[str]:
     return [f"The list of holidays ends on {last}, so {year} has none; give a longer one."]
 
 
-def _is_path(text: object) -> bool:
-    if not isinstance(text, str):
-        return False
-    return Path(text).suffix.lower() in TABLE_ENDINGS or os.path.isfile(text)  # noqa: PTH113
+def _each_of(given: object) -> Iterable[object]:
+    is_one = isinstance(given, str | pd.DataFrame)
+    return given if isinstance(given, Iterable) and not is_one else [given]
+
+
+def _is_path(text: str) -> bool:
+    return Path(text).suffix.lower() in TABLE_ENDINGS or Path(text).is_file()
 
 
 def _days_in(table: Table, options: ReadOptions) -> list[int]:

@@ -17,7 +17,7 @@ from roadcast.sources.cells.numerals import is_number, numbers_in
 from roadcast.sources.cells.stamps import has_date, is_clock
 from roadcast.sources.known.columns import Columns
 from roadcast.sources.known.places import names_a_place
-from roadcast.sources.known.times import STRETCH, is_only_a_time
+from roadcast.sources.known.schedule import is_only_a_time
 
 MOST_LABELS = 100
 FEW_LABELS = 20  # beyond so many, labels that seldom recur are free text
@@ -58,10 +58,7 @@ def is_input(columns: Columns, header: str) -> bool:
         return True
     if _NO_INPUT.intersection(words(header)) or plain(header) in COORDINATES:
         return False
-    if (
-        plain(header) in (*STRETCH, "no", "nr", "number", "index")
-        or sensor_rank(header) is not None
-    ):
+    if plain(header) in ("no", "nr", "number", "index") or sensor_rank(header) is not None:
         return False
     is_time = columns.table.mostly(header, lambda text: has_date(text) or is_clock(text))
     return not (is_time or is_only_a_time(header) or names_a_place(header))

@@ -43,6 +43,12 @@ class Spelling:
 
 def names_a_place(header: str) -> bool:
     """Whether a column says where its rows are: a station, a detector, a street."""
+    is_end_of_stretch = plain(header) in ("from", "to", "von", "bis")
+    return is_end_of_stretch or _could_hold_ids(header)
+
+
+def _could_hold_ids(header: str) -> bool:
+    """A bare 'ID' only numbers the rows, though its numbers may match some sensors'."""
     return sensor_rank(header.removesuffix("s")) not in (None, ANY_ID, SOME_ID)
 
 
@@ -54,7 +60,7 @@ def sensor_columns(columns: Columns, free: list[str], network: Network) -> list[
     free = [c for c in free if not columns.table.heading.remarks.startswith(f"{c},latitude")]
     as_in_readings = columns.table.find_all(network.read_with.sensor_column or "sensor")
     spelling = Spelling(network)
-    for choice in filter(None, [as_in_readings, *([c] for c in free if names_a_place(c))]):
+    for choice in filter(None, [as_in_readings, *([c] for c in free if _could_hold_ids(c))]):
         texts = ids_in(columns, choice).texts
         if any(spelling.ids.intersection(spelling.listed_in(text)) for text in texts):
             return choice

@@ -11,14 +11,15 @@ from roadcast.network.clock import DAY
 from roadcast.network.known import COLUMNS, EVERY_SENSOR, OPEN
 from roadcast.progress import logger
 from roadcast.sources.cells.formats import tables_in
-from roadcast.sources.cells.headers import plain, words
+from roadcast.sources.cells.headers import words
 from roadcast.sources.cells.table import Table
 from roadcast.sources.errors import NoRowsError
 from roadcast.sources.files.bundle import Source, sources_in
 from roadcast.sources.files.finding import File, stem
 from roadcast.sources.known import inputs, places
 from roadcast.sources.known.columns import Columns
-from roadcast.sources.known.times import STRETCH, Schedule, spans_of
+from roadcast.sources.known.schedule import Schedule
+from roadcast.sources.known.times import spans_of
 from roadcast.sources.layout.time_columns import START
 from roadcast.sources.options import ReadOptions
 from roadcast.sources.wording import counted, listing, not_offering_to_skip
@@ -27,7 +28,7 @@ KnownData = Source | Known | Sequence[Source | Known | None] | None
 """A path, a table, a `Known`, or a list of them in which later ones correct earlier ones."""
 
 MOST_INPUTS = 50  # in one table
-MOST_VALUES = 20_000_000  # in one table: rows times inputs, a row counting for each of its sensors
+MOST_VALUES = 10_000_000  # in one table: rows times inputs, a row counting for each of its sensors
 DAYS_AHEAD = 14  # the furthest that any forecast reaches
 
 
@@ -124,7 +125,7 @@ def _check_inputs(table: Table, headers: list[str], rows: int) -> None:
 
 def _check_closures(name: str, rows: pd.DataFrame, schedule: Schedule, unused: list[str]) -> None:
     """Refuse a list that would close more roads, or for less time, than its writer meant."""
-    if place := next((c for c in unused if places.names_a_place(c) or plain(c) in STRETCH), None):
+    if place := next(filter(places.names_a_place, unused), None):
         raise RoadcastError(
             f"{name} would close every road, as its {place!r} holds no sensor's id; add a column "
             "'sensor', left blank where all are meant."

@@ -1,8 +1,6 @@
 """When each row of a known table applies, and when it was published."""
 
 import csv
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -16,72 +14,21 @@ from roadcast.network import Clock, Network, describe_span
 from roadcast.network.choices import DateOrder
 from roadcast.network.clock import DAY, HOUR, Integers
 from roadcast.network.known import ALWAYS, NEVER
-from roadcast.sources.cells.headers import plain, vocabulary, words
+from roadcast.sources.cells.headers import vocabulary, words
 from roadcast.sources.cells.labels import Labels
-from roadcast.sources.cells.numerals import is_blank, is_number
-from roadcast.sources.cells.stamps import Stamps, has_date, is_clock, is_stamp, parse_stamps
-from roadcast.sources.cells.table import Table
+from roadcast.sources.cells.numerals import is_number
+from roadcast.sources.cells.stamps import Stamps, has_date, parse_stamps
 from roadcast.sources.errors import AmbiguousDatesError
 from roadcast.sources.grid.slots import seconds_on
 from roadcast.sources.known.columns import Columns
-from roadcast.sources.layout import time_columns
+from roadcast.sources.known.schedule import Schedule, written
 from roadcast.sources.layout.rows import Mask
 from roadcast.sources.layout.time_columns import TimeColumns
 from roadcast.sources.wording import listing
 
 LONGEST_STEP = 12 * HOUR  # short of a day, or a show every evening would last until the next
-STRETCH = ("from", "to", "von", "bis")
 
-_ROLES = {
-    "published": vocabulary("published publication issued issue announced init"),
-    "start": time_columns.START | vocabulary("starts begins since beginn anfang startdate"),
-    "end": time_columns.END | vocabulary("ends till through finish enddate"),
-}
-_PLAIN_TIME = (
-    time_columns.TIME
-    | time_columns.HOUR_WORDS
-    | vocabulary("year month jahr monat minute valid mess local utc gmt of")
-)
 _UTC = vocabulary("utc gmt mess")  # MESS_DATUM is the German weather service's, which is in UTC
-
-
-@dataclass(frozen=True)
-class Schedule:
-    """The columns that tell the times. A table of timestamps has only a `start`."""
-
-    start: TimeColumns
-    end: TimeColumns | None
-    published: TimeColumns | None
-
-    @classmethod
-    def find(cls, columns: Columns) -> tuple[Columns, Self]:
-        """The schedule, after the `columns` without any rows that are only footers."""
-        table, rest = columns.table, columns.table.columns
-        named: dict[str, list[str]] = {}
-        for role in _ROLES:
-            named[role] = _named_as(role, table, rest, loosely=named.get("start") != [])
-            rest = [c for c in rest if c not in named[role]]
-        plainly = list(filter(is_only_a_time, rest))
-        if named["start"]:
-            start = _found_in(columns, named["start"], plainly)
-        else:
-            start = _found_in(columns, plainly) or _found_in(columns, rest)
-            start = start or _found_in(columns, named.pop("end"))  # each row's interval ends then
-        if start is None:
-            raise RoadcastError(
-                f"{table.name} has no clear column of times among {listing(table.columns)}; give "
-                "it 'timestamp', or 'start' and 'end', written as 2024-03-31 08:15."
-            )
-        end, published = (
-            _found_in(columns, own, start.date) or TimeColumns(own[:1], []) if own else None
-            for own in (named.get("end"), named["published"])
-        )
-        columns = columns.without_footers(_written(columns, start), start.date[0])
-        return columns, cls(start, end, published)
-
-    @property
-    def columns(self) -> list[str]:
-        return [column for times in vars(self).values() if times for column in times.columns]
 
 
 @dataclass(frozen=True)
@@ -99,32 +46,6 @@ class _Times:
     def as_days(self, is_date: Mask) -> Self:
         """These rows stand for local days, whatever offset their midnight has."""
         return replace(self, is_date=is_date, offset=np.where(is_date, np.nan, self.offset))
-
-
-def is_only_a_time(header: str) -> bool:
-    return bool(words(header)) and set(words(header)) <= _PLAIN_TIME
-
-
-def _named_as(role: str, table: Table, among: list[str], loosely: bool) -> list[str]:
-    """The columns of a role, such as 'End date' and 'End time', or `loosely` 'Planned end'."""
-    said = [c for c in among if _ROLES[role].intersection(words(c))]
-    timed = [c for c in said if table.mostly(c, lambda text: is_stamp(text) or is_clock(text))]
-    plainly = [c for c in said if set(words(c)) <= _ROLES[role] | _PLAIN_TIME]
-    # 'From' and 'To' may also be the ends of a stretch of road.
-    plainly = [c for c in plainly if c in timed or plain(c) not in STRETCH or not table.sample(c)]
-    return plainly or (timed if loosely else [])
-
-
-def _found_in(columns: Columns, own: list[str], date: Sequence[str] = ()) -> TimeColumns | None:
-    """The time that some columns tell. Times of day alone fall on the row's `date`."""
-    surest = [c for c in own if plain(c) in ("timestamp", *_ROLES)]
-    for choice in (own, surest, [*date, *own]) if own else ():
-        with suppress(RoadcastError):
-            found = TimeColumns.find(columns.only(choice))
-            if set(found.columns).intersection(own):
-                return found
-    is_numbered = bool(surest) and columns.table.mostly(surest[0], is_stamp)  # as 20240331 is
-    return TimeColumns(surest[:1], []) if is_numbered else None
 
 
 def spans_of(
@@ -149,21 +70,22 @@ def spans_of(
     if schedule.end is None:
         if not (start.wall % DAY).any() and np.ptp(start.wall):
             start = start.as_days(start.is_given)
-        lengths = _lengths(start, sensors, DAY + HOUR if is_measured else LONGEST_STEP)
-        marks_ends = schedule.start.is_named_as_end and not start.is_date.all()
-        lead = lengths * marks_ends
+        longest = DAY + HOUR if is_measured else LONGEST_STEP
+        lengths = _lengths(start, _series(sensors, times.get("published")), longest)
+        marks_ends = schedule.start.marks_ends(written(columns, schedule.start))
+        lead = lengths * (marks_ends and not start.is_date.all())
         starts, ends = start.on(clock, -lead), start.on(clock, lengths - lead)
-        usual = describe_span(int(pd.Series(lengths).mode()[0]))
-        side = "up to" if marks_ends else "from"
-        notes.append(f"Took each row of {name} to cover {usual} {side} its time.")
+        usual, side = int(pd.Series(lengths).mode()[0]), "up to" if lead.any() else "from"
+        notes.append(f"Took each row of {name} to cover {describe_span(usual)} {side} its time.")
     else:
         starts, end = start.on(clock), times["end"]
         is_overnight = (end.wall <= start.wall) & (schedule.end.date == schedule.start.date)
-        ends = np.where(end.is_given, end.on(clock, DAY * (end.is_date | is_overnight)), NEVER)
-        is_backwards = (ends < starts) | (end.is_date & (ends == starts))
-        columns.refuse(is_backwards, "ends before it starts; correct it.")
-        moments = (end.wall == start.wall) & (ends == starts)
-        columns.refuse(moments, "ends as it starts; give a later end, or dates for whole days.")
+        # Measurements that each end on the date when the next starts do not include that date.
+        abut = (end.wall > start.wall).all() and np.isin(end.wall, start.wall).mean() > 0.5
+        is_a_day_later = (end.is_date & (not (is_measured and abut))) | is_overnight
+        ends = np.where(end.is_given, end.on(clock, DAY * is_a_day_later), NEVER)
+        is_void = end.is_given & (end.wall + DAY * is_a_day_later <= start.wall) & (ends <= starts)
+        columns.refuse(is_void, "does not end after it starts; correct it.")
     spans = pd.DataFrame({"start": starts, "end": ends, "published": ALWAYS})
     if published := times.get("published"):
         # Something published on a date cannot be counted on until that day is over.
@@ -185,7 +107,7 @@ def days_of(columns: Columns, schedule: Schedule, order: DateOrder | None) -> In
 def _parsed(columns: Columns, schedule: Schedule, order: DateOrder | None) -> dict[str, _Times]:
     """All of a table's times at once, so that any of them can settle the order of its dates."""
     roles = {role: times for role, times in vars(schedule).items() if times}
-    texts = {role: _written(columns, times) for role, times in roles.items()}
+    texts = {role: written(columns, times) for role, times in roles.items()}
     labels = Labels.of(pa.chunked_array([pa.array(t.texts).take(t.codes) for t in texts.values()]))
     is_given = labels.where(bool)
     given = labels.take(is_given)
@@ -217,20 +139,7 @@ def _parsed(columns: Columns, schedule: Schedule, order: DateOrder | None) -> di
         parsed[role] = each.as_days(each.is_date)
     lacks_start = ~parsed["start"].is_given
     columns.refuse(lacks_start, f"has no time in {listing(schedule.start.columns)}; add it.")
-    if (end := parsed.get("end")) and _are_typed_dates(columns, schedule, parsed["start"], end):
-        parsed |= {role: parsed[role].as_days(parsed[role].is_given) for role in ("start", "end")}
     return parsed
-
-
-def _written(columns: Columns, times: TimeColumns) -> Labels:
-    """Each row's time as one text. A date whose time of day is blank stands alone."""
-    return times.texts(columns.cells).map(lambda t: "" if is_blank(t) else t.removesuffix(" ?"))
-
-
-def _are_typed_dates(columns: Columns, schedule: Schedule, start: _Times, end: _Times) -> bool:
-    """Whether a data frame's spans are dates, which pandas can only hold as midnights."""
-    is_typed = pa.types.is_timestamp(columns.cells[schedule.start.date[0]].type)
-    return bool(is_typed and not (np.append(start.wall, end.wall[end.is_given]) % DAY).any())
 
 
 def _stated_offset(columns: Columns, times: TimeColumns) -> float:
@@ -242,16 +151,23 @@ def _stated_offset(columns: Columns, times: TimeColumns) -> float:
     return float(offset) if is_number(offset) else np.nan
 
 
-def _lengths(times: _Times, sensors: Labels, longest: int) -> Integers:
+def _series(sensors: Labels, published: _Times | None) -> Integers:
+    """Numbers the runs of rows that keep a step: each sensor's, in each version of a forecast."""
+    versions = np.zeros(1, int) if published is None else pd.factorize(published.wall)[0]
+    is_forecast = len(sensors) >= 4 * (versions.max() + 1)  # and not published row by row
+    return np.asarray(sensors.codes + len(sensors.texts) * versions * is_forecast, np.int64)
+
+
+def _lengths(times: _Times, series: Integers, longest: int) -> Integers:
     """How long rows with only a timestamp last: the table's step, or an hour if it keeps none."""
-    keys = pd.MultiIndex.from_arrays([sensors.codes, Stamps(times.wall, times.offset).instants])
-    distinct = keys.unique().sort_values().to_frame(name=["sensor", "time"])
-    gaps = -distinct.groupby("sensor").time.diff(-1)
-    repeats = gaps == gaps.shift()
+    keys = pd.MultiIndex.from_arrays([series, Stamps(times.wall, times.offset).instants])
+    distinct = keys.unique().sort_values().to_frame(name=["series", "time"])
+    gaps = -distinct.groupby("series").time.diff(-1)
     # Weather forecasts go from hourly to six-hourly, so a run of equal gaps has its own step.
-    in_run = (gaps.groupby((~repeats).cumsum()).transform("size") >= 3) & (gaps <= longest)
-    step = gaps[repeats & (in_run | (gaps <= HOUR))].mode().min()
-    if np.isnan(step) or times.is_date.all():
-        return np.where(times.is_date, DAY, int(np.fmin(gaps.min(), HOUR)))
+    runs = (gaps != gaps.shift()).cumsum()
+    in_run = (gaps.groupby(runs).transform("size") >= 3) & (gaps <= longest)
+    step = gaps[in_run | (gaps <= HOUR)].mode().min()
+    if times.is_date.all() or (gaps == step).sum() <= gaps.count() / 4:
+        return np.where(times.is_date, DAY, HOUR)
     # Among regular times a bare date is midnight, as a spreadsheet writes it.
     return gaps.where(in_run, step).reindex(keys).to_numpy(np.int64)

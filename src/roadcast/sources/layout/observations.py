@@ -233,8 +233,7 @@ def _marks_ends(layout: Layout, times: Labels, options: ReadOptions, precedent: 
     columns = ",".join(layout.time.columns)
     if precedent.choices.stamps and precedent.choices.time_column in (None, columns):
         return precedent.choices.stamps == "end"
-    counts_to_24 = any(" 24:00" in text or "T24:00" in text for text in times.texts)
-    return counts_to_24 or layout.time.is_named_as_end
+    return layout.time.marks_ends(times)
 
 
 def _drop(values: Floats, unwanted: NDArray[np.bool_]) -> int:

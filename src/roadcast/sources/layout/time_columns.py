@@ -102,9 +102,10 @@ class TimeColumns:
     def columns(self) -> list[str]:
         return [*self.date, *self.clock, *self.half_day]
 
-    @property
-    def is_named_as_end(self) -> bool:
-        return _says((self.clock or self.date)[0], END)
+    def marks_ends(self, texts: Labels) -> bool:
+        """Whether these times close their intervals, by their name or by counting up to 24:00."""
+        counts_to_24 = any(" 24:00" in text or "T24:00" in text for text in texts.texts)
+        return counts_to_24 or _says((self.clock or self.date)[0], END)
 
     def is_daily(self, table: Table) -> bool:
         """Whether these give dates and no times of day."""
