@@ -282,6 +282,12 @@ def test_times_in_utc_need_the_zone_of_the_readings_or_of_the_model(file):
     same(laid(as_network(roads(None), roads(), path).known, "rain")[0], [NAN, 2, NAN, NAN])
 
 
+def test_a_closed_road_may_be_the_model_s_and_have_no_readings(file, caplog):
+    works = file("start,end,sensor,open\n2024-03-13,,7,0\n")
+    network = as_network(roads().select("A1"), roads(), works)
+    assert (network.ids, network.known.rows.sensor.tolist(), caplog.text) == (["A1"], ["007"], "")
+
+
 def test_later_tables_correct_earlier_ones(file):
     network = with_known(roads(), file(RAIN))
     assert with_known(network, None) is network

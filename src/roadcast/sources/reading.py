@@ -33,7 +33,7 @@ from roadcast.sources.grid.sifting import sifted
 from roadcast.sources.grid.slots import phase_of, pooled, zone_of
 from roadcast.sources.grid.steps import at_one_step, finest_step, recorded_step
 from roadcast.sources.known.holidays import Holidays, StatedHolidays, lapse_of_holidays
-from roadcast.sources.known.reading import KnownData, each_table, read_known, with_known
+from roadcast.sources.known.reading import KnownData, each_table, with_known
 from roadcast.sources.layout.observations import Observations
 from roadcast.sources.layout.outline import Precedent
 from roadcast.sources.options import ReadOptions
@@ -119,7 +119,7 @@ def read(
     network = _read_benchmark(*named, with_tables, options, like) if named else None
     if network is None:
         network = _read(with_tables(Bundle.of(data)), options, like)
-    return with_known(network, known)
+    return with_known(network, known, like)
 
 
 def _read_benchmark(
@@ -163,11 +163,7 @@ def as_network(data: Network | Data, like: Network | None, known: KnownData = No
     """`data`, read `like` a model's own unless it is a network already, with `known` tables."""
     if not isinstance(data, Network):
         return read(data, known=known, like=like)
-    if each_table(known) and like is not None and data.clock.timezone is None:
-        # The readings are about to get the model's time zone, which times in UTC need now.
-        zoned = replace(data.clock, timezone=like.clock.timezone)
-        known = read_known(known, replace(data, clock=zoned))
-    return with_known(data, known)
+    return with_known(data, known, like)
 
 
 def _read(
@@ -238,7 +234,7 @@ def _read(
     del parts
     pa.default_memory_pool().release_unused()
     network = replace(network, notes=tuple(notes), read_with=ReadChoices(**choices))
-    return with_known(network, bundle.known)
+    return with_known(network, bundle.known, like)
 
 
 def _corrected(

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from roadcast.errors import RoadcastError
 from roadcast.network import Known, Network
 from roadcast.network.clock import DAY
 from roadcast.network.known import COLUMNS, EVERY_SENSOR, OPEN
+from roadcast.network.network import bare_id, by_bare_id
 from roadcast.progress import logger
 from roadcast.sources.cells.formats import tables_in
 from roadcast.sources.cells.headers import words
@@ -48,10 +50,14 @@ def read_known(tables: KnownData, network: Network) -> Known:
     return known or Known.of(network.clock, pd.DataFrame(columns=list(COLUMNS)))
 
 
-def with_known(network: Network, tables: KnownData) -> Network:
-    """`network` with these `tables` too, which correct what it knew. None changes nothing."""
+def with_known(network: Network, tables: KnownData, like: Network | None = None) -> Network:
+    """`network` with these `tables` too, which correct what it knew. None changes nothing.
+
+    `like` is the data of the model that the network is meant for.
+    """
     notes = list(network.notes)
-    if not (added := list(_each_known(tables, network, notes))):
+    seen = _as_a_model_sees(network, like) if like is not None and each_table(tables) else network
+    if not (added := list(_each_known(tables, seen, notes))):
         return network
     return replace(network, known=Known.joined([network.known, *added]), notes=tuple(notes))
 
@@ -59,6 +65,18 @@ def with_known(network: Network, tables: KnownData) -> Network:
 def each_table(tables: KnownData) -> list[Source | Known]:
     several = tables if isinstance(tables, Sequence) and not isinstance(tables, str) else [tables]
     return [table for table in several if table is not None]
+
+
+def _as_a_model_sees(network: Network, like: Network) -> Network:
+    """With the model's time zone, and its sensors that have no rows, as on a closed road."""
+    present = by_bare_id(network.ids)
+    ids = [*network.ids, *(sensor for sensor in like.ids if bare_id(sensor) not in present)]
+    return replace(
+        network,
+        readings=np.broadcast_to(np.float32("nan"), (len(network), len(ids))),
+        sensors=pd.DataFrame(index=pd.Index(ids)),
+        clock=replace(network.clock, timezone=network.clock.timezone or like.clock.timezone),
+    )
 
 
 def _each_known(tables: KnownData, network: Network, notes: list[str]) -> Iterator[Known]:
