@@ -50,6 +50,11 @@ def street_of(site):
     return "Elm" if site[-1] < "5" else "Oak"
 
 
+def spelled(times, pattern):
+    codes, distinct = pd.factorize(times)
+    return distinct.strftime(pattern)[codes]
+
+
 def written(truth, random):
     """The network as some agency might lay it out, and the readings' column if there is one."""
     name = {role: str(random.choice(names)) for role, names in NAMES.items()}
@@ -73,9 +78,7 @@ def written(truth, random):
         rows = series.stack(["site", "lane"], future_stack=True).rename("value").reset_index()
         rows = rows.dropna() if maybe() else rows
         if layout == "day rows":
-            rows = rows.assign(
-                at=rows["when"].dt.strftime("%H:%M"), when=rows["when"].dt.normalize()
-            )
+            rows = rows.assign(at=spelled(rows["when"], "%H:%M"), when=rows["when"].dt.normalize())
             rows = rows.pivot(index=["when", "site", "lane"], columns="at", values="value")
             rows = rows.reset_index()
         rows = rows.sort_values(["site", "lane", "when"]) if maybe() else rows
@@ -87,16 +90,16 @@ def written(truth, random):
 
     when, day = rows.pop("when"), str(random.choice(FORMATS))
     if layout == "day rows":
-        rows["date"] = when.dt.strftime(day)
+        rows["date"] = spelled(when, day)
     elif maybe(0.5):
-        rows["time"] = when.dt.strftime(f"{day} %H:%M")
+        rows["time"] = spelled(when, f"{day} %H:%M")
         if maybe():
-            rows["end"] = (when + truth.index.freq).dt.strftime(f"{day} %H:%M")
+            rows["end"] = spelled(when + truth.index.freq, f"{day} %H:%M")
     elif maybe():
-        rows["date"], rows["clock"] = when.dt.strftime(day), when.dt.strftime("%I:%M")
-        rows["half"] = when.dt.strftime("%p")
+        rows["date"], rows["clock"] = spelled(when, day), spelled(when, "%I:%M")
+        rows["half"] = spelled(when, "%p")
     else:
-        rows["date"], rows["clock"] = when.dt.strftime(day), when.dt.strftime("%H:%M")
+        rows["date"], rows["clock"] = spelled(when, day), spelled(when, "%H:%M")
     distractions = {
         "counter": np.arange(1, len(rows) + 1),
         "key": [random.bytes(8).hex() + "z" for _ in when],

@@ -49,10 +49,11 @@ def simulate(
     start, layout = clock.slot(FIRST_DAY), _layout(road, place)
     kinds = get_args(Kind) if known is True else [known] if isinstance(known, str) else known
     told = happenings(kinds, clock, clock.day(start), days, layout.index, seed) if kinds else None
+    factors, slots = np.ones((days, 1, 1)), range(start, start + days * clock.slots_per_day)
+    if told is not None:
+        factors = true_factors(told, slots, layout.index, quantity).reshape(readings.shape)
     for day in range(days):
-        slots = range(start + day * clock.slots_per_day, start + (day + 1) * clock.slots_per_day)
-        factors = 1 if told is None else true_factors(told, slots, layout.index, quantity)
-        readings[day] = traffic.day(day % 7 >= 5, quantity, factors)
+        readings[day] = traffic.day(day % 7 >= 5, quantity, factors[day])
     return Network(
         readings.reshape(-1, sensors),
         start,
@@ -79,7 +80,7 @@ class _Traffic:
         self.jam = np.zeros(len(road))
         self.blocked_for, self.dark_for = np.zeros((2, len(road)))  # seconds
 
-    def day(self, weekend: bool, quantity: str, factors: np.ndarray | float) -> Floats:
+    def day(self, weekend: bool, quantity: str, factors: np.ndarray) -> Floats:
         random, step, sensors = self.random, self.clock.step, len(self.road)
         shape = (self.clock.slots_per_day, sensors)
         demand, jams, dark = self._demand(weekend), np.empty(shape), np.empty(shape, bool)

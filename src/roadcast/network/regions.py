@@ -33,6 +33,7 @@ def school_holidays_in(region: str, year: int) -> tuple[int, ...]:
     return days if len(days) >= FEWEST_SCHOOL_HOLIDAYS else ()
 
 
+@cache
 def check_region(region: str) -> None:
     """Refuse a country whose national list lacks holidays that most of its regions keep."""
     if "-" in region:
