@@ -23,6 +23,8 @@ def evaluate(
     since: options.Since = None,
     every: options.Every = None,
     horizon: options.Horizon = None,
+    total: options.Total = None,
+    groups: options.Groups = None,
     level: options.Level = 80,
     keep_suspect: Annotated[
         bool, Option("--keep-suspect", help="Score readings that look faulty too.")
@@ -40,10 +42,12 @@ def evaluate(
     from roadcast.report.pages import report_backtest
 
     if report is not None:
-        source.check_output(report, *map(Path, [model, *(against or ())]))
+        source.check_output(report, *map(Path, filter(None, [model, groups, *(against or ())])))
     entries = open_entries(model, against or ())
     network = source.read(like=model_network(entries))
-    backtest = plan_backtest(entries, network, since, every, horizon, level, keep_suspect)
+    backtest = plan_backtest(
+        entries, network, since, every, horizon, level, keep_suspect, total, groups
+    )
     rises = corrupted.robustness(backtest.model_blocks) if robustness else None
     if report is None:
         evaluation = Evaluation.of(backtest)

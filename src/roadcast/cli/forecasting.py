@@ -13,8 +13,6 @@ from roadcast.cli.options import Source, reads_data
 from roadcast.progress import logger
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from roadcast.forecasting.block import ForecastBlock
     from roadcast.network import Network
 
@@ -36,33 +34,38 @@ def forecast(
     since: options.Since = None,
     every: options.Every = None,
     horizon: options.Horizon = None,
+    total: options.Total = None,
+    groups: options.Groups = None,
     level: options.Level = 80,
     parts: Annotated[bool, Option("--parts", help="Add the model's own workings.")] = False,
 ) -> None:
     """Forecast every sensor from the latest readings."""
     from roadcast.forecasting.intervals import check_level
     from roadcast.forecasting.pretrained import load
+    from roadcast.forecasting.totals.adding import tables_of
     from roadcast.writing import check_table_path, write_table
 
     check_level(level)
     if output is not None:
-        source.check_output(output, model)
+        source.check_output(output, model, *map(Path, filter(None, [groups])))
         check_table_path(output)
     loaded = load(model)
     network = source.read(like=loaded.network)
-    forecaster = loaded.for_data(network, horizon)
+    forecaster = loaded.for_data(network, horizon, total)
     network = forecaster.aligned(network)
     issues = forecaster.issues(network, at, since, 1 if every is None else every, max_age)
+    totals = forecaster.totals(network, issues, horizon, total, groups)
 
-    def tables() -> Iterator["pd.DataFrame"]:
+    def blocks() -> Iterator["ForecastBlock"]:
         for block in forecaster.forecast_blocks(network, issues, horizon=horizon):
-            yield block.to_frame(level, parts)
+            yield block
         logger.info("%s", _summary(block, network))
 
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8")  # as in a file, so that every id survives
     places = network.sensors.combine_first(forecaster.network.sensors)
-    write_table(tables(), output or sys.stdout, coordinates=places)
+    places = places if totals is None else totals.groups.places(places)
+    write_table(tables_of(blocks(), totals, level, parts), output or sys.stdout, coordinates=places)
 
 
 def _summary(block: "ForecastBlock", network: "Network") -> str:

@@ -31,6 +31,13 @@ Every = Annotated[
 Horizon = Annotated[
     str | None, Option(metavar="12|7d", help="How far ahead, in steps or as a length of time.")
 ]
+Total = Annotated[
+    str | None, Option(metavar="1d|7d", help="Add up whole local days. Speeds average.")
+]
+Groups = Annotated[
+    str | None,
+    Option(metavar="FILE|all", help="Add up sensors: a table of sensor and group, or all of them."),
+]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a model's option.")
 ]

@@ -50,7 +50,7 @@ def _print_by_step(evaluation: Evaluation) -> None:
         title += f", and the {evaluation.level:g}% interval"
         header += ["covered", "width"]
     rows = []
-    for label, steps in lead_groups(evaluation.horizon, evaluation.network.clock.step).items():
+    for label, steps in lead_groups(evaluation.horizon, evaluation.backtest.step).items():
         row = [label, *(errors.at_steps(steps).mae for errors in evaluation.errors.values())]
         if interval:
             coverage, width = (interval[name].at_steps(steps) for name in ("coverage", "width"))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import numpy as np
+import pandas as pd
 
 from roadcast.errors import RoadcastError
 from roadcast.evaluation.baselines import Baselines
@@ -52,6 +53,45 @@ class Backtest:
         return {"model": self.subject, **self.rivals}
 
     @property
+    def of_cells(self) -> "Backtest":
+        """Itself; or if it scores totals, the backtest of the cells that they add up."""
+        return self
+
+    @property
+    def is_totals(self) -> bool:
+        return self.of_cells is not self
+
+    @property
+    def label(self) -> str:
+        """What is scored, such as 'speed (mph)'."""
+        return self.truth.network.measure.label
+
+    @property
+    def members(self) -> str:
+        """What a column of the truth is: 'sensor' or 'group'."""
+        return "sensor"
+
+    @property
+    def stride(self) -> int:
+        """The truth's slots in each step of the horizon."""
+        return 1
+
+    @property
+    def step(self) -> int:
+        """The seconds in each step of the horizon."""
+        return self.stride * self.truth.network.clock.step
+
+    @property
+    def stop(self) -> int:
+        """The slot after the last that is forecast."""
+        return int(self.slots_after(self.issues[-1:]).max()) + 1
+
+    @property
+    def issued_between(self) -> pd.DatetimeIndex:
+        """The first issue time, and the last."""
+        return self.of_cells.truth.network.clock.times(self.of_cells.issues[[0, -1]])
+
+    @property
     def spacing(self) -> int:
         """The usual number of steps between issue times."""
         return int(np.median(np.diff(self.issues))) if len(self.issues) > 1 else 1
@@ -59,6 +99,10 @@ class Backtest:
     @property
     def overlap(self) -> int:
         return overlap(self.horizon, self.spacing)
+
+    def slots_after(self, issues: Integers) -> Integers:
+        """(window, step): the slots that forecasts from these aim at."""
+        return issues[:, None] + 1 + self.stride * np.arange(self.horizon)
 
     def forecasts(self) -> Iterator[Forecasts]:
         """The subject's alone."""

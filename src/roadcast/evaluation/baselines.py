@@ -29,10 +29,13 @@ class Baselines:
     Each forecasts every cell. Without a reading last week, that baseline takes the usual
     pattern; without a finished day, the usual pattern takes the last reading; and a sensor with
     no reading yet takes the mean of the others'.
+
+    One reading says nothing of a day's total, so persistence that `holds_a_day` repeats the last
+    24 hours instead, with the usual pattern in their gaps.
     """
 
-    def __init__(self, truth: Truth, horizon: int) -> None:
-        self._truth, self._horizon = truth, horizon
+    def __init__(self, truth: Truth, horizon: int, holds_a_day: bool = False) -> None:
+        self._truth, self._horizon, self._holds_a_day = truth, horizon, holds_a_day
         self._clock, self._start = truth.network.clock, truth.network.start
         sensors = len(truth.network.sensors)
         self._last_seen, self._seen_rows = np.full(sensors, np.nan, np.float32), 0
@@ -48,6 +51,11 @@ class Baselines:
         np.copyto(usual, last, where=np.isnan(usual))
         last_week = self._truth.values[self._latest_like_rows(issues)]
         np.copyto(last_week, usual, where=np.isnan(last_week))
+        if self._holds_a_day:
+            day = self._clock.slots_per_day
+            repeated = issues[:, None] + 1 - day + np.arange(self._horizon) % day
+            last = self._truth.values[self._truth.rows(repeated)]
+            np.copyto(last, usual, where=np.isnan(last))
         return {"persistence": last, "climatology": usual, "last_week": last_week}
 
     def _last_readings(self, issues: Integers) -> Floats:

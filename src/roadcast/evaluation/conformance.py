@@ -71,6 +71,22 @@ def a_backtest_equals_the_live_forecast(subject: Subject) -> None:
         )
 
 
+def totals_in_a_backtest_see_no_future_and_equal_the_live_ones(subject: Subject) -> None:
+    network, times, row = subject.network, subject.times, 8 * PER_DAY - 2
+    readings = network.readings.copy()
+    readings[row - 9 : row - 5, 0], readings[row + 1 :] = np.nan, 5
+    network, groups = (
+        replace(network, readings=readings),
+        {"all": network.ids, "one": network.ids[:1]},
+    )
+    backtest = subject.model.forecast(
+        network, since=times[row - PER_DAY], every=PER_DAY, total="1d", groups=groups
+    )
+    moved = subject.model.advanced(network.until(times[row - 1]))
+    live = moved.forecast(network.between(times[row], times[row]), total="1d", groups=groups)
+    _same(backtest[backtest["issued"] == times[row]], live)
+
+
 def a_model_moved_forward_needs_only_the_later_readings(subject: Subject) -> None:
     network, model = subject.network, subject.model
     moved = model.advanced(network.until(subject.times[350]))
@@ -122,6 +138,7 @@ def awkward_networks_get_sound_forecasts(subject: Subject) -> None:
 CHECKS: tuple[Callable[[Subject], None], ...] = (
     scrambling_the_future_changes_no_forecast,
     a_backtest_equals_the_live_forecast,
+    totals_in_a_backtest_see_no_future_and_equal_the_live_ones,
     a_model_moved_forward_needs_only_the_later_readings,
     the_order_of_rows_and_columns_changes_nothing,
     a_saved_model_forecasts_the_same,

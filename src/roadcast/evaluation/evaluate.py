@@ -15,11 +15,14 @@ from roadcast.evaluation.forecasts import ModelForecasts
 from roadcast.evaluation.schedule import shared_horizon, shared_issues
 from roadcast.evaluation.scores import Evaluation
 from roadcast.evaluation.table import TableForecasts
+from roadcast.evaluation.totals import TotalsBacktest
 from roadcast.evaluation.truth import Truth
 from roadcast.forecasting.alignment import Time, without_strays
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.intervals import DEFAULT_LEVEL, check_level
 from roadcast.forecasting.pretrained import Pretrained, load
+from roadcast.forecasting.totals.groups import GroupsData
+from roadcast.forecasting.totals.plan import Totals
 from roadcast.forecasting.units import check_unit
 from roadcast.network import Network
 from roadcast.network.network import reindexed
@@ -43,6 +46,8 @@ def evaluate(
     since: Time | None = None,
     every: Span | None = None,
     horizon: Span | None = None,
+    total: Span | None = None,
+    groups: GroupsData | None = None,
     level: float = DEFAULT_LEVEL,
     keep_suspect: bool = False,
 ) -> Evaluation:
@@ -64,13 +69,16 @@ def evaluate(
             slot, unless that would be slow, and a table from all its issue times.
         horizon: Score only this far ahead. By default, as far as all the forecasts reach, or
             12 steps for `pretrained` alone.
+        total: Score the totals of whole local days, such as "1d" or "7d". By default they are
+            issued as each day ends.
+        groups: Score groups of sensors: a table of `sensor` and `group`, its path, or "all".
         level: The intervals' coverage in percent: asked of a model, and expected of a table.
         keep_suspect: Score readings that look faulty too, unless they are impossible.
     """
     entries = open_entries(forecaster, against)
     network = as_network(network, model_network(entries), known)
     return Evaluation.of(
-        plan_backtest(entries, network, since, every, horizon, level, keep_suspect)
+        plan_backtest(entries, network, since, every, horizon, level, keep_suspect, total, groups)
     )
 
 
@@ -82,20 +90,25 @@ def plan_backtest(
     horizon: Span | None = None,
     level: float = DEFAULT_LEVEL,
     keep_suspect: bool = False,
+    total: Span | None = None,
+    groups: GroupsData | None = None,
 ) -> Backtest:
     """Check `evaluate`'s arguments, and settle which cells are to be scored."""
     check_level(level)
     data = without_strays(as_network(network, model_network(entries)))
     fitted = [each for each in entries.values() if isinstance(each, Forecaster)]
     aligned = fitted[0].aligned(data) if fitted else data
-    subject, *rivals = sources = _sources(entries, data, aligned, horizon, level)
+    subject, *rivals = sources = _sources(entries, data, aligned, horizon, level, total)
     steps, horizon_notes = shared_horizon(sources, horizon, aligned.clock.step)
-    issues, issue_notes = shared_issues(sources, aligned, since, every, steps)
+    issues, issue_notes = shared_issues(sources, aligned, since, every, steps, total is not None)
     for model in fitted:
         check_unit(model.network, model.aligned(data), issues)
     truth = Truth.of(_as_scored(aligned, subject), "impossible" if keep_suspect else "health")
     by_name = {rival.name: rival for rival in rivals}
-    return Backtest(truth, issues, steps, subject, by_name, level, horizon_notes + issue_notes)
+    cells = Backtest(truth, issues, steps, subject, by_name, level, horizon_notes + issue_notes)
+    if total is None and groups is None:
+        return cells
+    return TotalsBacktest.of(cells, Totals.asked(truth.network, total, groups))
 
 
 def open_entries(subject: Scorable, against: Against = ()) -> dict[str, Opened]:
@@ -142,6 +155,7 @@ def _sources(
     aligned: Network,
     horizon: Span | None,
     level: float,
+    total: Span | None,
 ) -> list[Source]:
     """`aligned` is the data as the first fitted model sees it, whose clock and ids all share."""
     sources: dict[str, Source] = {}
@@ -155,7 +169,7 @@ def _sources(
         horizon = min((source.horizon for source in sources.values()), default=None)
     for name, each in entries.items():
         if isinstance(each, Pretrained):
-            sources[name] = ModelForecasts(name, each.for_data(aligned, horizon), aligned)
+            sources[name] = ModelForecasts(name, each.for_data(aligned, horizon, total), aligned)
     return [sources[name] for name in entries]
 
 

@@ -42,9 +42,9 @@ def figure(value: float) -> str:
 
 def caveats(backtest: Backtest, cells_by_sensor: Integers) -> list[str]:
     """Whatever makes the scores look better or broader than they are, a sentence each."""
-    network = backtest.truth.network
+    network, clock = backtest.truth.network, backtest.of_cells.truth.network.clock
     found = [
-        f"{source.name} was fitted on data up to {network.clock.time(source.fitted_to)}, which "
+        f"{source.name} was fitted on data up to {clock.time(source.fitted_to)}, which "
         "includes readings scored here, so the scores flatter it."
         for source in flattered(backtest)
     ]
@@ -52,9 +52,9 @@ def caveats(backtest: Backtest, cells_by_sensor: Integers) -> list[str]:
         some = ", ".join(unscored[:IDS_NAMED]) + (" and others" * (len(unscored) > IDS_NAMED))
         found.append(
             f"Nothing could be scored for {len(unscored):,} of {len(cells_by_sensor):,} "
-            f"sensors: {some}."
+            f"{backtest.members}s: {some}."
         )
-    if (history := seconds_of_history(backtest)) < FAIR_HISTORY:
+    if (history := seconds_of_history(backtest.of_cells)) < FAIR_HISTORY:
         held = f"{history / DAY:.0f} days" if history >= 2 * DAY else f"{history / HOUR:.0f} h"
         found.append(
             f"The baselines learn from this data alone, which has {held} of readings before the "
@@ -66,7 +66,7 @@ def caveats(backtest: Backtest, cells_by_sensor: Integers) -> list[str]:
 def flattered(backtest: Backtest) -> list[ModelForecasts]:
     """The models that are being scored on readings that they were fitted on."""
     models = (each for each in backtest.sources.values() if isinstance(each, ModelForecasts))
-    return [model for model in models if backtest.issues[0] < model.fitted_to]
+    return [model for model in models if backtest.of_cells.issues[0] < model.fitted_to]
 
 
 def seconds_of_history(backtest: Backtest) -> int:

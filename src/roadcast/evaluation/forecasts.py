@@ -53,14 +53,18 @@ class ModelForecasts:
         """Whether it has seen no readings at all, as `pretrained` has not."""
         return not len(self.forecaster.network)
 
+    def factor_to(self, scored: Network) -> float:
+        """What takes its forecasts to the unit of `scored`."""
+        return self.forecaster.network.measure.factor_to(scored.measure, scored.clock.step)
+
     def stream(
         self, scored: Network, issues: Integers, horizon: int, corrupt: Corruption | None = None
     ) -> Iterator[Forecasts]:
         """Forecasts from these slots, for the sensors and in the unit of `scored`."""
-        factor = self.forecaster.network.measure.factor_to(scored.measure, scored.clock.step)
+        factor = self.factor_to(scored)
         for run in _evenly_spaced(issues):
             for block in self.forecaster.forecast_blocks(self.data, run, corrupt, horizon):
-                convert = partial(_converted, block.sensors, scored.sensors.index, factor)
+                convert = partial(converted, block.sensors, scored.sensors.index, factor)
                 interval = partial(_interval, block, convert)
                 yield Forecasts(block.issues, convert(block.forecast), interval, block)
 
@@ -81,7 +85,8 @@ def _evenly_spaced(issues: Integers) -> Iterator[range]:
         issues = issues[count:]
 
 
-def _converted(own: pd.Index, wanted: pd.Index, factor: float, values: Floats) -> Floats:
+def converted(own: pd.Index, wanted: pd.Index, factor: float, values: Floats) -> Floats:
+    """(..., sensor) values for other sensors and in another unit. NaN where there are none."""
     if not own.equals(wanted):
         columns = own.get_indexer(wanted)
         values = values.take(columns, axis=-1)

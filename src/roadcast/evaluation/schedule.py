@@ -37,9 +37,17 @@ def shared_horizon(sources: list[Source], asked: Span | None, step: int) -> tupl
 
 
 def shared_issues(
-    sources: list[Source], network: Network, since: Time | None, every: Span | None, horizon: int
+    sources: list[Source],
+    network: Network,
+    since: Time | None,
+    every: Span | None,
+    horizon: int,
+    whole_days: bool = False,
 ) -> tuple[Integers, Notes]:
-    """The slots to score from, and notes on those that were passed over."""
+    """The slots to score from, and notes on those that were passed over.
+
+    Totals of `whole_days` are by default issued as each day ends, so that none has begun.
+    """
     models = [each for each in sources if isinstance(each, ModelForecasts)]
     tables = [each for each in sources if isinstance(each, TableForecasts)]
     clock, notes = network.clock, []
@@ -48,10 +56,18 @@ def shared_issues(
         raise RoadcastError("No reading follows the first issue time; give more data.")
     slots = np.arange(first, network.stop - 1)
     issues = reduce(np.intersect1d, [table.issued for table in tables], slots)
+    if whole_days and not tables and (every is None or since is None):
+        ends = slots[np.diff(clock.calendar(range(first, network.stop)).day) > 0]
+        if not len(ends):
+            raise RoadcastError("No day begins after the first issue time; give more data.")
+        issues = ends if every is None else slots[slots >= ends[0]]
     if every is not None and len(issues):
         origin = issues[0] if since is None else first
         issues = issues[(issues - origin) % steps_in(every, clock.step, "spacing of issues") == 0]
-    elif not tables and (spacing := _quick_spacing(models, network, len(issues), horizon)) > 1:
+    elif (
+        not (tables or whole_days)
+        and (spacing := _quick_spacing(models, network, len(issues), horizon)) > 1
+    ):
         issues = issues[::spacing]
         notes.append(
             f"To save time, forecasts were issued only every {describe_span(spacing * clock.step)}."
@@ -67,8 +83,8 @@ def shared_issues(
             notes.append(f"Of the {offered:,} issue times in {table.name}, {len(issues):,} count.")
     for model in models:
         if issues[0] < model.fitted_to:
-            ends = clock.time(model.fitted_to)
-            logger.warning("%s has seen data up to %s, so scores flatter it.", model.name, ends)
+            seen = clock.time(model.fitted_to)
+            logger.warning("%s has seen data up to %s, so scores flatter it.", model.name, seen)
     return issues, tuple(notes)
 
 

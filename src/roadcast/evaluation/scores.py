@@ -88,10 +88,9 @@ class Evaluation:
     @property
     def heading(self) -> str:
         """What was scored, as a title."""
-        clock, spacing = self.network.clock, self.backtest.spacing
-        first, last = (clock.time(self.issues[end]) for end in (0, -1))
-        every = f" every {describe_span(spacing * clock.step)}" if spacing > 1 else ""
-        return f"Errors in {self.measure.label}, issued{every} from {first} to {last}"
+        cells, (first, last) = self.backtest.of_cells, self.backtest.issued_between
+        every = f" every {describe_span(cells.spacing * cells.step)}" if cells.spacing > 1 else ""
+        return f"Errors in {self.backtest.label}, issued{every} from {first} to {last}"
 
     @cached_property
     def errors(self) -> dict[str, Errors]:
@@ -156,13 +155,14 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as `roadcast evaluate --json` prints it. Shares run from 0 to 1."""
-        clock = self.network.clock
+        first, last = self.backtest.issued_between
         parts = {part: self.errors_in(part) for part in PARTS}
         return {
             "model": self.backtest.subject.name,
             **asdict(self.measure),
-            "first_issue": clock.time(self.issues[0]).isoformat(),
-            "last_issue": clock.time(self.issues[-1]).isoformat(),
+            "scored": self.backtest.label,
+            "first_issue": first.isoformat(),
+            "last_issue": last.isoformat(),
             "issues": len(self.issues),
             "mape_floor": self.backtest.truth.mape_floor,
             "left_out": self.cells.to_dict(),
@@ -234,11 +234,12 @@ class Evaluation:
 
     def _add_pass_marks(self, block: ScoredBlock) -> None:
         truth, scored = block.targets.values, block.targets.scored
+        suits_geh = not self.backtest.is_totals  # its mark is set for one road's hour
         for key, forecast in block.forecasts.items():
             if self.measure.quantity == "speed":
                 passed = within_20_percent(forecast, truth)
                 self.pass_marks["within_20_percent"][key].add(passed, scored)
-            elif self.measure.quantity == "flow" and self.measure.unit:
+            elif self.measure.quantity == "flow" and self.measure.unit and suits_geh:
                 hourly = self.measure.factor_to(Measure("flow", "veh/h"), self.network.clock.step)
                 passed = geh_under_5(forecast * hourly, truth * hourly)
                 self.pass_marks["geh_under_5"][key].add(passed, scored)
@@ -269,7 +270,7 @@ class Evaluation:
         """For each part, which of the truth's (row, sensor) readings lie in it."""
         values, network = self.backtest.truth.values, self.network
         first = max(int(self.issues[0]) - network.start, 0)
-        period = values[first : int(self.issues[-1]) + self.horizon + 1 - network.start]
+        period = values[first : self.backtest.stop - network.start]
         regimes = Regimes.of(period, peak_is_low=self.measure.quantity == "speed")
         parts = {}
         for part, cells in regimes.label(period, np.vstack([period[:1], period[:-1]])).items():

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from roadcast.errors import RoadcastError
 from roadcast.evaluation.forecasts import Bounds, Forecasts, in_blocks
-from roadcast.forecasting.alignment import with_ids_of
+from roadcast.forecasting.alignment import spelled_as_in
 from roadcast.network import Clock, Floats, Network, describe_span
 from roadcast.network.clock import Integers
 from roadcast.sources.cells.formats import tables_in
@@ -48,7 +48,7 @@ class TableForecasts:
         labels, numbers = _columns(table)
         cells = table.load(labels, numbers)
         ids = table.ids_in(cells[labels[0]])
-        sensors = _spelled_as_in(data, ids.texts)
+        sensors = spelled_as_in(data, ids.texts)
         if not data.sensors.index.isin(sensors).any():
             raise RoadcastError(
                 f"No sensor in {name} (such as {ids.texts[0]!r}) is one of the data's (such as "
@@ -98,13 +98,6 @@ def _columns(table: Table) -> tuple[list[str], list[str]]:
     if not table.head.num_rows:
         raise RoadcastError(f"{table.name} has no rows; give some forecasts.")
     return found[:3], found[3:]
-
-
-def _spelled_as_in(data: Network, ids: list[str]) -> pd.Index:
-    """The ids with any leading zeros restored, which a table read as numbers has lost."""
-    no_readings = np.empty((0, len(ids)), np.float32)
-    listed = Network(no_readings, data.start, data.clock, pd.DataFrame(index=pd.Index(ids)))
-    return with_ids_of(data, listed).sensors.index
 
 
 def _leads(

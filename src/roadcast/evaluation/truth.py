@@ -67,6 +67,18 @@ class Truth:
         values = trusted(readings, faults, screening, network.measure)
         fates = np.where(np.isnan(values), faults + np.uint8(DISTRUSTED), np.uint8(SCORED))
         fates[np.isnan(readings)] = MISSING
+        return cls._with_last_row(network, values, fates, sampled)
+
+    @classmethod
+    def as_read(cls, network: Network) -> Self:
+        """With every reading trusted."""
+        fates = np.where(np.isnan(network.readings), np.uint8(MISSING), np.uint8(SCORED))
+        return cls._with_last_row(network, network.readings, fates, None)
+
+    @classmethod
+    def _with_last_row(
+        cls, network: Network, values: Floats, fates: Codes, sampled: Mask | None
+    ) -> Self:
         last_row = ((0, 1), (0, 0))
         values = np.pad(values, last_row, constant_values=np.nan)
         fates = np.pad(fates, last_row, constant_values=OUTSIDE_THE_DATA)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from roadcast.errors import RoadcastError
 from roadcast.forecasting.memory import CELLS_AT_ONCE
@@ -70,6 +71,13 @@ def with_ids_of(model: Network, network: Network) -> Network:
     logger.info("Matched %d ids to the model's, such as %r to %r.", len(names), *example)
     known = network.known and network.known.renamed(names)
     return replace(network, sensors=network.sensors.rename(index=names), known=known)
+
+
+def spelled_as_in(data: Network, ids: list[str]) -> pd.Index:
+    """The ids with any leading zeros restored, which a table read as numbers has lost."""
+    no_readings = np.empty((0, len(ids)), np.float32)
+    listed = Network(no_readings, data.start, data.clock, pd.DataFrame(index=pd.Index(ids)))
+    return with_ids_of(data, listed).sensors.index
 
 
 def last_real_slot(network: Network, now: int | None = None) -> int:

@@ -26,6 +26,9 @@ from roadcast.forecasting.intervals import DEFAULT_LEVEL, check_level
 from roadcast.forecasting.memory import CELLS_AT_ONCE, Memory
 from roadcast.forecasting.predict import Predictor
 from roadcast.forecasting.state import ModelState
+from roadcast.forecasting.totals.adding import tables_of
+from roadcast.forecasting.totals.groups import GroupsData
+from roadcast.forecasting.totals.plan import Totals, described_by
 from roadcast.forecasting.units import check_unit
 from roadcast.network import Floats, Network
 from roadcast.network.clock import HOUR
@@ -77,6 +80,8 @@ class Forecaster(ModelState):
         every: Span = 1,
         horizon: Span | None = None,
         max_age: Span | None = None,
+        total: Span | None = None,
+        groups: GroupsData | None = None,
         level: float = DEFAULT_LEVEL,
         parts: bool = False,
     ) -> pd.DataFrame:
@@ -90,14 +95,17 @@ class Forecaster(ModelState):
             every: Space those issue times this far apart, such as "1d".
             horizon: Steps or a length of time, up to the model's own, which is the default.
             max_age: Refuse readings that are older than this, such as "30min".
+            total: Add up whole local days, such as "1d" or "7d". Speeds average.
+            groups: Add up sensors: a table of `sensor` and `group`, its path, or "all".
             level: The interval's coverage, in percent.
             parts: Add the model's own workings.
         """
         check_level(level)
         network = self.aligned(as_network(network, self.network, known))
         issues = self.issues(network, at, since, every, max_age)
+        totals = self.totals(network, issues, horizon, total, groups)
         blocks = self.forecast_blocks(network, issues, horizon=horizon)
-        return pd.concat([each.to_frame(level, parts) for each in blocks], ignore_index=True)
+        return pd.concat(tables_of(blocks, totals, level, parts), ignore_index=True)
 
     def advanced(self, network: Network | Data, *, known: KnownData = None) -> Self:
         """The same weights, with the anchors brought up to the end of some later readings.
@@ -128,8 +136,10 @@ class Forecaster(ModelState):
         """
         model_file.write(self, Path(path))
 
-    def for_data(self, network: Network, horizon: Span | None = None) -> Self:
-        """Itself, whatever the `network` and `horizon`: only `pretrained` needs them."""
+    def for_data(
+        self, network: Network, horizon: Span | None = None, total: Span | None = None
+    ) -> Self:
+        """Itself, whatever the `network`, `horizon` and `total`: only `pretrained` needs them."""
         return self
 
     def aligned(self, network: Network) -> Network:
@@ -155,6 +165,25 @@ class Forecaster(ModelState):
         if not len(self.network):
             check_history(network.between(network.start, issues[-1] + 1), self.horizon)
         return issues
+
+    def totals(
+        self,
+        network: Network,
+        issues: range,
+        horizon: Span | None = None,
+        total: Span | None = None,
+        groups: GroupsData | None = None,
+    ) -> Totals | None:
+        """How `forecast` adds up its forecasts from these `issues`; None if it does not.
+
+        `network`, `horizon`, `total` and `groups` are as there.
+        """
+        if total is None and groups is None:
+            return None
+        described = described_by(self.aligned(network), self.network, self.mean_day, issues[0])
+        totals = Totals.asked(described, total, groups)
+        totals.check_horizon(issues, self.steps(horizon))
+        return totals
 
     def steps(self, horizon: Span | None) -> int:
         """A `horizon` of up to the model's own, which is the default, as a number of steps."""

@@ -14,6 +14,8 @@ from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.intervals import DEFAULT_LEVEL
 from roadcast.forecasting.options import DEFAULT_HORIZON, LONGEST_DAYS, FitOptions, horizon_in_steps
 from roadcast.forecasting.state import FitRecord
+from roadcast.forecasting.totals.groups import GroupsData
+from roadcast.forecasting.totals.plan import horizon_for
 from roadcast.models.base import Setup
 from roadcast.network import Network
 from roadcast.network.spans import Span
@@ -47,6 +49,8 @@ class Pretrained:
         every: Span = 1,
         horizon: Span | None = None,
         max_age: Span | None = None,
+        total: Span | None = None,
+        groups: GroupsData | None = None,
         level: float = DEFAULT_LEVEL,
         parts: bool = False,
     ) -> pd.DataFrame:
@@ -60,22 +64,37 @@ class Pretrained:
             every: Space those issue times this far apart, such as "1d".
             horizon: Steps (12 by default) or a length of time, up to "14d".
             max_age: Refuse readings that are older than this, such as "30min".
+            total: Add up whole local days, such as "7d". The horizon is then one such period.
+            groups: Add up sensors: a table of `sensor` and `group`, its path, or "all".
             level: The interval's coverage, in percent.
             parts: Add the model's own workings.
         """
         network = as_network(network, None, known)
-        return self.for_data(network, horizon).forecast(
-            network, at=at, since=since, every=every, max_age=max_age, level=level, parts=parts
+        return self.for_data(network, horizon, total).forecast(
+            network,
+            at=at,
+            since=since,
+            every=every,
+            max_age=max_age,
+            total=total,
+            groups=groups,
+            level=level,
+            parts=parts,
         )
 
-    def for_data(self, network: Network, horizon: Span | None = None) -> Forecaster:
+    def for_data(
+        self, network: Network, horizon: Span | None = None, total: Span | None = None
+    ) -> Forecaster:
         """A forecaster with this data's sensors, clock and unit, which has seen none of it yet.
 
         Args:
             network: The data that it will forecast from.
             horizon: Steps (12 by default) or a length of time, up to "14d".
+            total: A period, such as "7d", which the horizon then covers by default.
         """
         step = network.clock.step
+        if horizon is None and total is not None:
+            horizon = horizon_for(total, network.clock)
         steps = DEFAULT_HORIZON if horizon is None else horizon_in_steps(horizon, step)
         return unfitted(network, FitOptions(PRETRAINED, horizon=steps))
 

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from roadcast.errors import RoadcastError
-from roadcast.network import Floats, Measure, Network
-from roadcast.network.clock import Integers
+from roadcast.network import Floats, Measure, Network, Quantity
+from roadcast.network.clock import HOUR, Integers
 
 DAYS_COMPARED = 7
 FEWEST_READINGS = 10
@@ -32,6 +32,23 @@ class _Profile(NamedTuple):
     def steadiness(self) -> float:
         """Near 1 for speeds, and near 0 for counts."""
         return float(np.nanmedian(self.low / self.high))
+
+    @property
+    def looks_like_speed(self) -> bool:
+        return bool(self.steadiness > 0.7 and np.nanmedian(self.high) < 150)
+
+
+def apparent_quantity(network: Network) -> Quantity | None:
+    """Whether a day or more of readings is plainly flow or speed. None if it could be either."""
+    ids = network.sensors.index
+    profile = _profile(network, ids[:: len(ids) // MOST_SENSORS + 1])
+    if not profile.spans_day:
+        return None
+    if profile.steadiness < 0.6:
+        return "flow"
+    if network.clock.step > 3 * HOUR:  # such slots hide the night, so counts are steady too
+        return None if np.nanmedian(profile.high) < 150 else "flow"
+    return "speed" if profile.looks_like_speed else None
 
 
 def check_unit(model: Network, network: Network, issues: range | Integers | None = None) -> None:
@@ -83,8 +100,7 @@ def _mismatch(model: Network, ours: _Profile, theirs: _Profile) -> str | None:
     whole_days = ours.spans_day and theirs.spans_day
     quantity = model.measure.quantity
     if quantity is None and ours.spans_day:
-        looks_like_speed = ours.steadiness > 0.7 and np.nanmedian(ours.high) < 150
-        quantity = "speed" if looks_like_speed else "flow"
+        quantity = "speed" if ours.looks_like_speed else "flow"
     factors = Measure(quantity, model.measure.unit).confusions(model.clock.step)
 
     if quantity == "speed":

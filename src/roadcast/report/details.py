@@ -26,13 +26,16 @@ class Details:
         network, issues = backtest.truth.network, backtest.issues
         self.sensors, self.clock = network.sensors.index, network.clock
         self.coverage: dict[float, Mean] = defaultdict(Mean)
+        self._slots_after = backtest.slots_after
         self._levels = sorted({*LEVELS, backtest.level})
         self._errors = defaultdict[str, np.ndarray](lambda: np.zeros(len(self.sensors)))
 
         midnight = self.clock.first_slot(self.clock.day(issues[0] + 1))
-        stop = min(int(issues[-1]) + backtest.horizon + 1, network.stop)
+        stop = min(backtest.stop, network.stop)
         forecast_slots = range(max(int(issues[0]) + 1, network.start), stop)
-        self.episodes = most_abnormal(network, forecast_slots, MOST_EPISODES)
+        # Totals rise and fall with the sensors that report, so would show false episodes.
+        is_totals = backtest.is_totals
+        self.episodes = [] if is_totals else most_abnormal(network, forecast_slots, MOST_EPISODES)
         self.traces = Traces(backtest, [episode.worst for episode in self.episodes])
         self.period = _round_period(stop - midnight, self.clock.step)  # in slots
         first = int(issues[0]) + 1 - (int(issues[0]) + 1 - midnight) % self.period
@@ -76,7 +79,7 @@ class Details:
 
     def _add_by_period(self, block: ScoredBlock, errors: np.ndarray) -> None:
         """An error belongs to the time that was forecast, not the time of its issue."""
-        slots = (block.issues[:, None] + np.arange(1, errors.shape[1] + 1)).ravel()
+        slots = self._slots_after(block.issues).ravel()
         periods = ((slots - self._starts.start) // self.period).clip(max=len(self._starts) - 1)
         ones = np.ones(len(slots), np.float32), (periods - periods[0], np.arange(len(slots)))
         pooling = csr_array(ones)

@@ -10,6 +10,7 @@ from roadcast.evaluation.scores import Evaluation
 from roadcast.files import check_writable
 from roadcast.forecasting.alignment import Time
 from roadcast.forecasting.intervals import DEFAULT_LEVEL
+from roadcast.forecasting.totals.groups import GroupsData
 from roadcast.network import Network, describe_span
 from roadcast.network.spans import Span
 from roadcast.report.details import Details
@@ -28,6 +29,8 @@ def write_report(
     since: Time | None = None,
     every: Span | None = None,
     horizon: Span | None = None,
+    total: Span | None = None,
+    groups: GroupsData | None = None,
     level: float = DEFAULT_LEVEL,
     keep_suspect: bool = False,
     title: str | None = None,
@@ -42,13 +45,17 @@ def write_report(
         since: The first issue time.
         every: The time or steps between issue times.
         horizon: Score only this far ahead.
+        total: Score the totals of whole days, such as "1d".
+        groups: Score groups of sensors.
         level: The intervals' coverage in percent.
         keep_suspect: Score readings that look faulty too.
         title: The page's heading.
     """
     check_writable(Path(path))
     entries = open_entries(forecaster, against)
-    backtest = plan_backtest(entries, network, since, every, horizon, level, keep_suspect)
+    backtest = plan_backtest(
+        entries, network, since, every, horizon, level, keep_suspect, total, groups
+    )
     return report_backtest(backtest, path, title)
 
 
@@ -99,7 +106,7 @@ def _subject(network: Network) -> str:
 
 def _scope(backtest: Backtest) -> str:
     network = backtest.truth.network
-    first, last = (f"{network.clock.time(backtest.issues[end]):%d %b %Y %H:%M}" for end in (0, -1))
-    count = f"{len(network.sensors):,} sensor{'s' * (len(network.sensors) != 1)}"
-    cadence = f"{network.measure.label} every {describe_span(network.clock.step)}"
+    first, last = (f"{time:%d %b %Y %H:%M}" for time in backtest.issued_between)
+    count = f"{len(network.sensors):,} {backtest.members}{'s' * (len(network.sensors) != 1)}"
+    cadence = f"{backtest.label} every {describe_span(network.clock.step)}"
     return f"{count} · {cadence} · forecasts issued {first} to {last}"

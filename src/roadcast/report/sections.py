@@ -47,16 +47,20 @@ class Sections:
 
     def __init__(self, evaluation: Evaluation, details: Details) -> None:
         self.evaluation, self.details, self.network = evaluation, details, evaluation.network
-        self.step = self.network.clock.step
+        self.step, self.member = evaluation.backtest.step, evaluation.backtest.members
         self.mae = f"MAE ({evaluation.measure.unit or 'unit of the data'})"
         self.names = evaluation.names | BASELINE_NAMES
         self.colours = dict(zip(evaluation.backtest.rivals, RIVAL_COLOURS, strict=False)) | COLOURS
 
     def __iter__(self) -> Iterator[Block]:
         yield from (self.error_by_step(), self.error_by_regime(), self.sensor_picker())
-        yield from (self.episodes(), self.error_map(), self.heat_map())
+        is_totals = self.evaluation.backtest.is_totals
+        yield from () if is_totals else [self.episodes()]
+        yield from (self.error_map(), self.heat_map())
         if "model" in self.evaluation.intervals:
             yield from (self.calibration(), self.interval_width())
+        elif is_totals:
+            yield Text("Intervals", "None is scored, as a table's bounds do not add up to one.")
         else:
             yield Text("Intervals", "None is scored, as the table has no lower and upper columns.")
         yield from (self.worst_sensors(), self.data_health())
@@ -85,7 +89,8 @@ class Sections:
             score = "nothing scored" if np.isnan(mae) else f"MAE {mae:,.4g}"
             choice |= {"id": sensor, "label": f"{sensor} ({score})"}
         ahead = describe_span(evaluation.horizon * self.step)
-        note = f"Sensors are listed worst first. Each point was forecast up to {ahead} earlier."
+        note = f"{self.member.title()}s are listed worst first. "
+        note += f"Each point was forecast up to {ahead} earlier."
         if traces.kept < traces.periods:
             note += f" Of the {traces.periods} periods, each sensor's worst {traces.kept} are here."
         blank = pd.DataFrame(columns=figures.TRACED, dtype=float)
@@ -120,7 +125,10 @@ class Sections:
         return Plot(title, figure, note, height=TALL)
 
     def heat_map(self) -> Plot:
-        chosen, span = self.details.some_sensors(HEAT_MAP_ROWS), self.details.period * self.step
+        chosen, span = (
+            self.details.some_sensors(HEAT_MAP_ROWS),
+            self.details.period * self.network.clock.step,
+        )
         note = f"Each cell pools the forecasts for {describe_span(span)}, and is blank where "
         note += "nothing could be scored. Choose one to see its forecasts."
         if len(chosen) < (scored := self.details.by_sensor["model"].count()):
@@ -156,13 +164,14 @@ class Sections:
 
     def worst_sensors(self) -> Table:
         worst = self.details.by_sensor.dropna().nlargest(LISTED, "model")
-        frame = worst.rename(columns=self.names).rename_axis("sensor")
-        note = f"{self.mae}, beside the others'. Choose a sensor to see its forecasts."
+        frame = worst.rename(columns=self.names).rename_axis(self.member)
+        note = f"{self.mae}, beside the others'. Choose a {self.member} to see its forecasts."
         is_narrow = not self.evaluation.backtest.rivals
-        return Table("Worst sensors", frame, note, half=is_narrow, opens_sensors=True)
+        return Table(f"Worst {self.member}s", frame, note, half=is_narrow, opens_sensors=True)
 
     def data_health(self) -> Table:
-        network, stop = self.network, self.evaluation.issues[-1] + self.evaluation.horizon + 1
+        cells = self.evaluation.backtest.of_cells
+        network, stop = cells.truth.network, cells.stop
         inspection = inspect(network.between(network.start, stop))
         health, suspects = inspection.health, inspection.suspects
         note = f"{1 - health['coverage'].mean():.1%} of all readings are missing, and "
@@ -175,7 +184,8 @@ class Sections:
             "main fault": faults.idxmax(axis=1).where(faults.any(axis=1), worst["status"]),
             "at the end": worst["status"],
         }
-        return Table("Data health", pd.DataFrame(frame), note, half=True, opens_sensors=True)
+        opens = self.member == "sensor"
+        return Table("Data health", pd.DataFrame(frame), note, half=True, opens_sensors=opens)
 
     def _episode_row(self, episode: Episode) -> dict[str, str]:
         network, span = self.network, episode.span

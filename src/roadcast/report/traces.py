@@ -30,7 +30,8 @@ class Traces:
         network, issues = backtest.truth.network, backtest.issues
         self._truth, self._clock, sensors = backtest.truth, network.clock, len(network.sensors)
         self._first = self._clock.first_slot(self._clock.day(issues[0] + 1))
-        self._stop = min(int(issues[-1]) + backtest.horizon + 1, network.stop)
+        self._stop = min(backtest.stop, network.stop)
+        self._slots_after = backtest.slots_after
         self._traced_to = int(issues[0])
 
         affordable = TRACED_VALUES // (len(TRACED) * sensors)  # slots for each sensor
@@ -52,7 +53,7 @@ class Traces:
 
     def __call__(self, block: ScoredBlock) -> None:
         truth = block.targets.values
-        slots = block.issues[:, None] + np.arange(1, truth.shape[1] + 1)
+        slots = self._slots_after(block.issues)
         earlier_reach = np.append(self._traced_to, slots[:-1, -1])
         is_new = (slots > earlier_reach[:, None]) & (slots < self._stop)
         self._traced_to = int(slots[-1, -1])

@@ -74,10 +74,11 @@ def _standing(evaluation: Evaluation, key: str, name: str) -> str:
 
 
 def _figures(evaluation: Evaluation) -> list[tuple[str, str]]:
-    ahead = describe_span(evaluation.horizon * evaluation.network.clock.step)
+    ahead = describe_span(evaluation.horizon * evaluation.backtest.step)
     figures = [(_amount(evaluation, "model"), f"average miss (MAE), up to {ahead} ahead")]
     if interval := evaluation.intervals.get("model"):
-        caption = f"of readings fell inside the {evaluation.level:g}% interval"
+        truth = "totals" if evaluation.backtest.is_totals else "readings"
+        caption = f"of {truth} fell inside the {evaluation.level:g}% interval"
         figures.append((f"{interval['coverage'].value:.1%}", caption))
     for mark, shares in evaluation.pass_marks.items():
         figures.append((f"{shares['model'].value:.1%}", PASS_MARKS[mark]))
