@@ -83,8 +83,9 @@ class Groups:
 
 def _ones(rows: np.ndarray, columns: np.ndarray, groups: int, sensors: int) -> csr_array:
     """A pair that is listed twice still counts once."""
-    listed = csr_array((np.ones(len(rows), bool), (rows, columns)), (groups, sensors))
-    return csr_array(listed, dtype=np.float32)
+    members = csr_array((np.ones(len(rows), np.float32), (rows, columns)), (groups, sensors))
+    members.data[:] = 1
+    return members
 
 
 def _pairs(given: GroupsData, sensors: pd.DataFrame) -> Pairs:
