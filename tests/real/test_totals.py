@@ -50,5 +50,5 @@ def test_intervals_of_totals_hold_their_level(real_networks, name, total):
     network = roadcast.read(real_networks / name, holidays=HOLIDAYS[name])
     covered = coverage("pretrained", network, total)
     print(name, total, covered.round().to_dict())
-    # Overlapping weeks of one whole network are too few to judge by.
-    assert (covered if total == "1d" else covered.drop("network")).between(74, 86).all()
+    # A fifth of the data may hold only five separate weeks, so their coverage is rough.
+    assert covered.between(*((74, 86) if total == "1d" else (55, 95))).all()

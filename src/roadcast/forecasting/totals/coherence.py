@@ -97,11 +97,9 @@ def _lasting_errors(errors: Floats, starts: Integers, hours: Integers) -> tuple[
     )
     with np.errstate(invalid="ignore", divide="ignore"):
         # Errors would have cancelled further over the hours that were not read.
-        lasting: Floats = (
-            total / expected * (hours.astype(np.float32)[:, None] / count) ** ASSUMED_POWER
-        )
+        lasting = total / expected * (hours[:, None] / count) ** ASSUMED_POWER
         lasting[count < np.minimum(hours, HOURS)[:, None] / 2] = np.nan
-        return lasting, expected.sum(axis=0) / count.sum(axis=0)
+        return lasting.astype(np.float32), expected.sum(axis=0) / count.sum(axis=0)
 
 
 def _across(groups: Groups, reach: Floats) -> Floats:
