@@ -6,7 +6,7 @@ import torch
 
 from roadcast.anchors.diary import Diary
 from roadcast.forecasting.anchor import shipped
-from roadcast.models.days.almanac import RECENT_DAYS, Almanac
+from roadcast.models.days.almanac import CALENDAR_FACTS, RECENT_DAYS, SCHOOL, Almanac
 from roadcast.models.days.features import DayBatch
 from roadcast.network import Clock
 
@@ -62,8 +62,25 @@ def test_the_networks_departure_is_its_sensors_mean_contrast():
 def test_a_dip_a_year_ago_is_shown_on_the_same_weekday():
     means = weeks(60)
     means[0, 60 * 7 + 2 - 364] /= 2  # the coming Wednesday, last year
-    last_year = batch_of(means).planes[0, 2:, 3].mean(dim=1)
+    last_year = batch_of(means).planes[0, 2:, 5].mean(dim=1)
     assert last_year.tolist() == pytest.approx([0, 0, -0.59, 0, 0, 0, 0], abs=0.01)
+
+
+def test_the_long_run_is_the_median_of_the_weeks_before_the_last():
+    means = weeks(30) * np.random.default_rng(0).uniform(1, 2, (1, 210, 24)).astype(np.float32)
+    batch = batch_of(means)
+    as_it_was, grown = (batch.planes[0, 2:, plane] * batch.scale for plane in (2, 3))
+    expected = np.median(means.reshape(30, 7, 24)[5:29], axis=0)
+    assert as_it_was.numpy() == pytest.approx(expected, rel=1e-5)
+    assert float(grown.sum()) == pytest.approx(usual_week(means).sum(), rel=1e-3)
+
+
+def test_school_holidays_are_seen_coming():
+    facts = Almanac.of(Diary(MONDAY, weeks(7)), Clock(3600, holidays="DE-BE")).facts
+    # Berlin's autumn break of 2023 ran for 13 days from 23 October, which is day 49.
+    friday_before, third_day = facts[RECENT_DAYS + np.array([46, 51]), SCHOOL:CALENDAR_FACTS]
+    assert friday_before[[0, 1, 3, 5, 6]] == pytest.approx([0, 1, 0, 5 / 7, 13 / 21])
+    assert third_day[[0, 1, 3, 5, 6]] == pytest.approx([1, 1, 2 / 7, 1, 10 / 21])
 
 
 def test_asking_for_more_days_changes_none():

@@ -6,7 +6,7 @@ import pytest
 
 import roadcast
 from roadcast.network import Clock
-from roadcast.network.regions import school_holidays_in
+from roadcast.network.regions import school_holidays
 from support import assert_same_forecasts, network_of
 
 TABLE = pd.DataFrame({"a": [1, 2]}, pd.date_range("2024-04-01", periods=2, freq="h", name="time"))
@@ -108,9 +108,12 @@ def test_a_model_keeps_its_dates_and_takes_a_longer_list(tmp_path):
 
 
 def test_school_holidays_are_whole_vacations_or_nothing():
-    berlin = np.array(school_holidays_in("de-be", 2018), "M8[D]").astype(str)
-    summer = [day for day in berlin if "2018-06" < day < "2018-09"]
-    assert (summer[0], summer[-1], len(summer)) == ("2018-07-05", "2018-08-17", 44)
-    assert school_holidays_in("FR-zone c", 2021)
-    for region, year in [("DE", 2018), ("US-CA", 2018), ("TH", 2018), ("DE-BE", 2099)]:
-        assert school_holidays_in(region, year) == ()
+    def shares(region, *dates):
+        return school_holidays(region, np.array(dates, "M8[D]").astype(int)).tolist()
+
+    summer = "2018-07-04", "2018-07-05", "2018-08-17", "2018-08-18"
+    assert shares("de-be", *summer) == [0, 1, 1, 0]
+    assert shares("FR-zone c", "2021-02-08", "2021-02-15") == [0, 1]
+    assert shares("FR", "2021-02-08", "2021-07-20") == pytest.approx([1 / 3, 1])
+    for region, year in [(None, "2018"), ("US-CA", "2018"), ("TH", "2018"), ("DE-BE", "2099")]:
+        assert np.isnan(shares(region, year))

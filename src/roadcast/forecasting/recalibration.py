@@ -12,7 +12,7 @@ import numpy as np
 
 from roadcast.anchors.diary import HOURS, Diary, finished_hours
 from roadcast.forecasting.intervals import scores
-from roadcast.models.days.almanac import Almanac
+from roadcast.models.days.almanac import CALENDAR_FACTS, Almanac
 from roadcast.models.days.model import DayNetwork
 from roadcast.network import Floats
 from roadcast.network.clock import Integers
@@ -59,12 +59,9 @@ class Recalibration:
     def _key(self, today: int, almanac: Almanac, diary: Diary) -> bytes:
         """A digest of all that a day's stretch depends on."""
         digest = hashlib.sha256(repr((today, diary.first_day)).encode())
-        holidays = almanac.holiday[: today + CHECKED_AHEAD + 3 - almanac.first_day]
-        for values in (
-            self._finished_hours,
-            holidays,
-            *diary.means[: self.peers, : today - diary.first_day],
-        ):
+        calendar = almanac.facts[: today + CHECKED_AHEAD + 3 - almanac.first_day, :CALENDAR_FACTS]
+        digest.update(self._finished_hours.tobytes())
+        for values in (calendar, *diary.means[: self.peers, : today - diary.first_day]):
             digest.update(values.tobytes())
         return digest.digest()
 

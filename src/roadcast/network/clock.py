@@ -14,6 +14,7 @@ from roadcast.network.regions import holidays_in
 DAY = 86_400
 HOUR = 3_600
 EPOCH_WEEKDAY = 3  # 1970-01-01 was a Thursday
+TURN_OF_YEAR = 14  # days from 22 December, each of which has its own traffic
 
 Integers = NDArray[np.int64]
 
@@ -155,6 +156,13 @@ class Clock:
     def _localize(self, times: pd.DatetimeIndex) -> pd.DatetimeIndex:
         first_occurrence = np.ones(len(times), bool)
         return times.tz_localize(self.timezone, first_occurrence, nonexistent="shift_forward")
+
+
+def turn_of_year(days: Integers) -> Integers:
+    """Each day's place among the `TURN_OF_YEAR`, or -1."""
+    shifted = (days + 10).astype("M8[D]")  # so that 22 December is the first of a year
+    place = (shifted - shifted.astype("M8[Y]")).astype(np.int64)
+    return np.where(place < TURN_OF_YEAR, place, -1)
 
 
 def describe_span(seconds: int) -> str:

@@ -5,6 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from roadcast.errors import RoadcastError
 
@@ -21,16 +22,29 @@ def holidays_in(region: str, year: int) -> tuple[int, ...]:
     return _days(_calendar(region, year))
 
 
-@cache
-def school_holidays_in(region: str, year: int) -> tuple[int, ...]:
-    """The school vacations of one year, likewise; none if the holidays library does not list them.
+def school_holidays(region: str | None, days: NDArray[np.int64]) -> NDArray[np.float32]:
+    """For days since 1970: 1 in the vacations, 0 in term, and NaN in a year that has no list.
 
-    It lists them by region, so "DE" has none, and "DE-BE" and "FR-Zone C" do.
+    For a whole country, it is the share of its regions that are on vacation.
     """
-    if "school" not in _calendar(region, year).supported_categories:
-        return ()
-    days = _days(_calendar(region, year, "school"))
-    return days if len(days) >= FEWEST_SCHOOL_HOLIDAYS else ()
+    shares = np.full(len(days), np.nan, np.float32)
+    years = days.astype("M8[D]").astype("M8[Y]").astype(int) + 1970
+    for year in np.unique(years).tolist():
+        if region and (lists := _vacations(region, year)):
+            own = years == year
+            shares[own] = np.mean([np.isin(days[own], each) for each in lists], axis=0)
+    return shares
+
+
+@cache
+def _vacations(region: str, year: int) -> list[tuple[int, ...]]:
+    """The holidays library lists them by region, so a country has a list for each."""
+    public = _calendar(region, year)
+    if "school" not in public.supported_categories:
+        return []
+    regions = [region] if "-" in region else [f"{region}-{code}" for code in public.subdivisions]
+    lists = (_days(_calendar(each, year, "school")) for each in regions)
+    return [days for days in lists if len(days) >= FEWEST_SCHOOL_HOLIDAYS]
 
 
 @cache

@@ -4,16 +4,17 @@ import numpy as np
 from numpy.random import Generator
 
 from roadcast.anchors.diary import Diary
-from roadcast.models.days.almanac import DAYS_AHEAD, Almanac
+from roadcast.models.days.almanac import CALENDAR_FACTS, DAYS_AHEAD, SCHOOL, Almanac
 from roadcast.models.days.training import DaySampler, DaySource
 from roadcast.network.clock import HOUR
+from roadcast.pretraining.climate import in_another_climate
 from roadcast.pretraining.corpus import SIMULATED, Days
-from roadcast.pretraining.variety import variant
+from roadcast.pretraining.variety import excerpt, variant
 
 SHARES = {
-    "berlin-2018-flow": 0.45,
+    "berlin-2018-flow": 0.5,
     "berlin-2018-speed": 0.06,
-    "muenster-bikes": 0.19,
+    "muenster-bikes": 0.14,
     "auckland-pedestrians": 0.16,
     "orange-county": 0.02,
     "orange-county-flow": 0.05,
@@ -23,6 +24,7 @@ SHARES = {
 # and have few issue days, so there are many of them.
 LENGTHS = (((18, 40), 0.55, 0.2), ((60, 330), 0.3, 0.42), ((500, 900), 0.15, 0.38))
 COARSE_SHARE = 0.06
+NO_SCHOOLS_SHARE = 0.35  # as in most countries, whose school holidays are not listed
 
 
 def day_source(corpus: dict[str, Days], variants: int, random: Generator) -> DaySource:
@@ -34,9 +36,12 @@ def day_source(corpus: dict[str, Days], variants: int, random: Generator) -> Day
         (fewest, most), share_of_variants, share_of_examples = LENGTHS[kind]
         sensors = random.choice([1, 4, 16, 32], p=[0.1, 0.1, 0.4, 0.4])
         days = int(random.integers(fewest, most))
-        first, means = variant(source.readings, sensors, days, source.is_count, random)
+        first, means = excerpt(source.readings, sensors, days, random)
         if not len(means):
             continue
+        if source.is_count:
+            means = in_another_climate(means, source.first_day + first, source.clock, random)
+        means = variant(means, source.is_count, random)
         if random.random() < COARSE_SHARE:
             hours = random.choice([2, 3, 6, 24, 24])
             means = means.reshape(*means.shape[:2], -1, hours).mean(axis=3).repeat(hours, axis=2)
@@ -46,6 +51,8 @@ def day_source(corpus: dict[str, Days], variants: int, random: Generator) -> Day
             range(diary.days - DAYS_AHEAD) if kind == 0 else range(diary.days // 5, diary.days)
         )
         almanac = Almanac.of(diary, source.users_clock(random))
+        if random.random() < NO_SCHOOLS_SHARE:
+            almanac.facts[:, SCHOOL:CALENDAR_FACTS] = 0
         sampler = DaySampler.of(almanac, diary, issue_days, diary.days)
         if len(sampler.pairs):
             samplers.append(sampler)

@@ -16,7 +16,7 @@ from roadcast.models.anchornet.features import Tokens, inputs_for
 from roadcast.models.anchornet.portable import FIRST_STEPS, Portable, Rescaling
 from roadcast.network import Network
 from roadcast.pretraining.corpus import SIMULATED, Days
-from roadcast.pretraining.variety import variant
+from roadcast.pretraining.variety import excerpt, variant
 from roadcast.training.recipe import Optimiser, Stage
 from roadcast.windows.batch import Targets
 from roadcast.windows.gather import Scale, Windows
@@ -97,7 +97,8 @@ def step_source(corpus: dict[str, Days], variants: int, random: Generator) -> St
         source = sources[random.choice(len(sources), p=list(SHARES.values()))]
         clock = source.users_clock(random)
         days = int(random.choice([3, 8, 28, 56], p=[0.12, 0.13, 0.45, 0.3]))
-        first, values = variant(source.readings, SENSORS, days, source.is_count, random)
+        first, values = excerpt(source.readings, SENSORS, days, random)
+        values = variant(values, source.is_count, random)
         if not (values > 0).any():
             continue
         readings = np.ascontiguousarray(values.reshape(len(values), -1).T)

@@ -15,17 +15,18 @@ from roadcast.network import Floats
 UNCHANGED_SHARE = 0.35
 
 
-def variant(
-    readings: Floats, sensors: int, days: int, is_count: bool, random: Generator
-) -> tuple[int, Floats]:
+def excerpt(readings: Floats, sensors: int, days: int, random: Generator) -> tuple[int, Floats]:
     """The position of its first day, and its readings: up to so many sensors and days."""
     first = int(random.integers(max(readings.shape[1] - days, 0) + 1))
     readings = readings[:, first : first + days]
     reporting = np.flatnonzero(~np.isnan(readings[..., readings.shape[2] // 2]).all(axis=1))
-    readings = readings[random.permutation(reporting)[:sensors]]
+    return first, readings[random.permutation(reporting)[:sensors]]
+
+
+def variant(readings: Floats, is_count: bool, random: Generator) -> Floats:
     if len(readings) and random.random() > UNCHANGED_SHARE:
         readings = _changed(readings, is_count, random)
-    return first, np.ascontiguousarray(readings, np.float32)
+    return np.ascontiguousarray(readings, np.float32)
 
 
 def _changed(readings: Floats, is_count: bool, random: Generator) -> Floats:

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from roadcast.anchors.diary import HOURS, Diary
 from roadcast.compiled import compiled
 from roadcast.network import Clock, Floats
-from roadcast.network.clock import EPOCH_WEEKDAY, Integers
+from roadcast.network.clock import EPOCH_WEEKDAY, TURN_OF_YEAR, Integers, turn_of_year
+from roadcast.network.regions import school_holidays
 
 RECENT_DAYS = 42  # seen one by one; older days are pooled
 YEAR = 364  # days, so that the weekday is the same
@@ -16,8 +17,9 @@ DAYS_AHEAD = 16  # two weeks can touch this many local days
 DAYS_READ = YEAR + 2 * RECENT_DAYS + 1
 """How many days a forecast depends on: a year before the recent days, and their own baseline."""
 
-TURN_OF_YEAR = 14  # days from 22 December, each of which has its own traffic
-CALENDAR_FACTS = 7 + 5 + TURN_OF_YEAR  # the weekday, and holidays up to two days away
+SCHOOL_SPANS = (7, 21)  # days, before and after
+SCHOOL = 7 + 5 + TURN_OF_YEAR  # the facts before are the weekday, and holidays up to two days away
+CALENDAR_FACTS = SCHOOL + 3 + 2 * len(SCHOOL_SPANS)
 FACTS = CALENDAR_FACTS + 6  # and how the network fared a year before
 FEW_SENSORS = 2.0  # a network's departure is shrunk as if this many more sensors had none
 
@@ -46,19 +48,33 @@ class Almanac(NamedTuple):
         last_year[YEAR:] = departure[:-YEAR]
         known = ~np.isnan(last_year).all(axis=1)
         daytime = np.nan_to_num(last_year[:, 6:22]).reshape(-1, 4, 4).mean(axis=2)
-        shifted = (days + 10).astype("M8[D]")  # so that 22 December is the first of a year
-        since_turn = (shifted - shifted.astype("M8[Y]")).astype(np.int64)
         facts = np.column_stack(
             [
                 weekday[:, None] == np.arange(7),
                 *(clock.is_holiday(days + shift) for shift in (0, -1, 1, -2, 2)),
-                since_turn[:, None] == np.arange(TURN_OF_YEAR),
+                turn_of_year(days)[:, None] == np.arange(TURN_OF_YEAR),
+                *_school_facts(clock, days),
                 3 * daytime,
                 known,
                 known & clock.is_holiday(days - YEAR),
             ]
         ).astype(np.float32)
         return cls(diary.means, first_day, weekday, holiday, facts, np.nan_to_num(departure))
+
+
+def _school_facts(clock: Clock, days: Integers) -> list[Floats]:
+    """Whether schools are out: on the day, a year before, and in the weeks around it."""
+    before, after = YEAR, max(SCHOOL_SPANS)
+    shares = school_holidays(clock.holidays, np.arange(days[0] - before, days[-1] + after + 1))
+    is_listed, shares = ~np.isnan(shares), np.nan_to_num(shares)
+    rows, running = before + np.arange(len(days)), shares.cumsum()
+    return [
+        shares[rows],
+        is_listed[rows].astype(np.float32),
+        shares[rows - YEAR],
+        *((running[rows - 1] - running[rows - 1 - span]) / span for span in SCHOOL_SPANS),
+        *((running[rows + span] - running[rows]) / span for span in SCHOOL_SPANS),
+    ]
 
 
 def _network_departure(means: Floats, holiday: NDArray[np.bool_]) -> Floats:

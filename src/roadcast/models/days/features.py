@@ -42,7 +42,7 @@ class DayBatch:
         today, last_hour = np.divmod(hours - 1 - almanac.first_day * HOURS, HOURS)
         found = samples(almanac, sensors, today, last_hour, ahead)
         sources = source_tokens(almanac, found, last_hour)
-        targets = target_tokens(almanac, found, today[:, None] + ahead)
+        targets = target_tokens(almanac, found, today, ahead)
         summary = summaries(almanac, found, sources, last_hour)
         return cls(
             *map(torch.from_numpy, (found.scale, ahead, last_hour, *sources, *targets, *summary))

@@ -11,7 +11,7 @@ from roadcast.models.days.almanac import DAYS_AHEAD, RECENT_DAYS
 from roadcast.models.days.features import DayBatch
 from roadcast.models.days.samples import HOLIDAYS, SOURCES
 from roadcast.models.days.summary import SUMMARY_FEATURES
-from roadcast.models.days.tokens import QUIET, SOURCE_FEATURES, TARGET_FEATURES
+from roadcast.models.days.tokens import GUESSES, PLANES, QUIET, SOURCE_FEATURES, TARGET_FEATURES
 from roadcast.models.days.usual import LEAST_LEVEL
 from roadcast.models.layers import Dense
 from roadcast.windows.batch import Prediction
@@ -65,8 +65,9 @@ class Member(nn.Module):
         targets = self.read_target(batch.target_features) + self.lead[batch.ahead + 1]
         targets = targets + self.read_summary(batch.summary)[:, None]
         unseen = NEVER * (1 - batch.seen.amax(2))[:, None, None]
+        keys = _by_head(sources, READING_HEADS).contiguous()
         for layer in self.layers:
-            targets = layer(targets, sources, batch.ahead, unseen)
+            targets = layer(targets, keys, batch.ahead, unseen)
         targets = self.norm(targets)
         anchors, support = self.mixture(targets, sources, batch, unseen)
         prediction: Prediction = self.correction(targets, anchors, support, batch)
@@ -84,9 +85,8 @@ class _Reading(nn.Module):
             nn.LayerNorm(width), nn.Linear(width, 3 * width), nn.ReLU(), nn.Linear(3 * width, width)
         )
 
-    def forward(self, targets: Tensor, sources: Tensor, ahead: Tensor, unseen: Tensor) -> Tensor:
+    def forward(self, targets: Tensor, keys: Tensor, ahead: Tensor, unseen: Tensor) -> Tensor:
         queries = _by_head(self.query(self.norm(targets)), READING_HEADS)
-        keys = _by_head(sources, READING_HEADS)
         logits = queries @ keys.mT * keys.shape[-1] ** -0.5 + _bias_at(self.bias, ahead) + unseen
         targets = targets + self.output((logits.softmax(-1) @ keys).transpose(1, 2).flatten(2))
         refined: Tensor = targets + self.refine(targets)
@@ -136,26 +136,26 @@ class _HourlyCorrection(nn.Module):
 
     def __init__(self, config: DayConfig) -> None:
         super().__init__()
-        self.candidates = config.anchors + 4
-        features = HOUR_CHANNELS + self.candidates + 3 * len(ERROR_SPANS) + 7
+        self.candidates = config.anchors + GUESSES + 2
+        features = HOUR_CHANNELS + self.candidates + 3 * len(ERROR_SPANS) + PLANES - GUESSES + 5
         self.hours = nn.Linear(config.width, HOUR_CHANNELS * HOURS)
         self.hidden = Dense(features, config.hour_width)
         self.head = Dense(config.hour_width, self.candidates + 3)
         nn.init.zeros_(self.head.weight)
-        prior = [0.0] * config.anchors + [-1.0, -2.0, -2.0, -5.0] + [0.0] * 3
+        prior = [0.0] * config.anchors + [-1.0, -2.0, -2.0, -1.0, -2.0, -5.0] + [0.0] * 3
         self.head.bias = nn.Parameter(torch.tensor(prior)[:, None])
 
     def forward(
         self, targets: Tensor, anchors: Tensor, support: Tensor, batch: DayBatch
     ) -> Prediction:
-        usual, same_kind, spread, last_year = batch.planes.unbind(2)
+        guesses, (spread,), contrasts = batch.planes.movedim(2, 0).split([GUESSES, 1, 3])
         mean = anchors.mean(0)
         level = mean.detach().mean(2, keepdim=True) + LEAST_LEVEL
         floor = mean.detach() + QUIET * level
         around = pad(mean, (1, 1), mode="replicate")
         smoothed = (around[..., :-2] + mean + around[..., 2:]) / 3
         last = batch.last_value[:, None, None].expand_as(mean)
-        candidates = torch.cat([anchors, torch.stack([usual, same_kind, smoothed, last])])
+        candidates = torch.cat([anchors, guesses, torch.stack([smoothed, last])])
 
         hour = torch.arange(HOURS) - batch.last_hour[:, None, None]
         lead = (batch.ahead[..., None] * HOURS + hour).clamp(min=1)
@@ -171,7 +171,8 @@ class _HourlyCorrection(nn.Module):
             errors.expand(-1, *mean.shape),
             errors * nearness,
             errors * (2 / lead),
-            torch.stack([nearness, 2 / lead, support.mean(0), 2 * last_year]),
+            3 * contrasts,
+            torch.stack([nearness, 2 / lead, support.mean(0)]),
             torch.stack([restlessness, (floor / level).log(), same_hour_today]),
         ]
         hidden = self.hidden(torch.cat(features)).relu()

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from roadcast.anchors.diary import HOURS
 from roadcast.compiled import compiled
 from roadcast.models.days.almanac import RECENT_DAYS, YEAR, Almanac, add_day, contrasts, mean_of
-from roadcast.models.days.usual import running_levels, usual_week
+from roadcast.models.days.usual import long_run_week, running_levels, usual_week
 from roadcast.network import Floats
 from roadcast.network.clock import Integers
 
@@ -31,6 +31,7 @@ class Samples(NamedTuple):
     source_rows: Integers  # (sample, source day): in the almanac
     profile: Floats  # (sample, weekday, hour): the usual day at the current level
     kinds: Floats  # (sample, working or rest day, median or spread, hour), likewise
+    long_run: Floats  # (sample, weekday, hour): the median of many weeks, as they were; or NaN
     levels: Floats  # (sample, recent day): each day's level, against the current one
     last_year: Floats  # (sample, target day, hour): that day against its weeks before; or NaN
 
@@ -52,6 +53,7 @@ def samples(
         np.zeros((len(sensors), SOURCES), np.int64),
         blank(7, HOURS),
         blank(2, 2, HOURS),
+        blank(7, HOURS),
         blank(RECENT_DAYS),
         blank(ahead.shape[1], HOURS),
     )
@@ -83,16 +85,26 @@ def _fill(
         _old_holidays(diary, almanac.holiday, first, mean, days[-HOLIDAYS:], rows[-HOLIDAYS:])
         into.scale[sample] = mean
         divisor = mean if mean > 0 else np.float32(1)
-        for place in range(SOURCES):
-            for hour in range(HOURS):
-                value = days[place, hour] / divisor
-                days[place, hour] = np.float32(HIGHEST) if value > HIGHEST else value
+        _divide(days, divisor)
         weekday, holiday = almanac.weekday[first : today + 1], almanac.holiday[first : today + 1]
         running_levels(days, weekday, holiday, into.levels[sample])
         usual_week(
             days, into.levels[sample], weekday, holiday, into.profile[sample], into.kinds[sample]
         )
         _year_before(diary, today, ahead[sample], into.last_year[sample])
+        week, calendar = into.long_run[sample], slice(RECENT_DAYS, None)
+        long_run_week(
+            diary, today - RECENT_DAYS, almanac.weekday[calendar], almanac.holiday[calendar], week
+        )
+        _divide(week, divisor)
+
+
+@compiled
+def _divide(days: Floats, divisor: np.float32) -> None:
+    for day in range(len(days)):
+        for hour in range(HOURS):
+            value = days[day, hour] / divisor
+            days[day, hour] = np.float32(HIGHEST) if value > HIGHEST else value
 
 
 @compiled

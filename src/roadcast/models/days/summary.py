@@ -8,7 +8,7 @@ from roadcast.anchors.diary import HOURS
 from roadcast.compiled import compiled
 from roadcast.models.days.almanac import RECENT_DAYS, Almanac, mean_of
 from roadcast.models.days.samples import Samples
-from roadcast.models.days.tokens import QUIET, SourceTokens
+from roadcast.models.days.tokens import QUIET, SourceTokens, growth_since
 from roadcast.models.days.usual import LEAST_LEVEL
 from roadcast.network import Floats
 from roadcast.network.clock import Integers
@@ -18,7 +18,8 @@ _DAYS = 3 * len(SPANS)  # where the last eight days' ratios begin
 _WEEKS = _DAYS + 8  # the share seen of each of eight groups of source days
 _NOW = _WEEKS + 8  # the current level and the time of day
 _LIKENESS = _NOW + 2
-SUMMARY_FEATURES = _LIKENESS + 3
+_RECORD = _LIKENESS + 3
+SUMMARY_FEATURES = _RECORD + 5
 
 
 class Summaries(NamedTuple):
@@ -67,6 +68,47 @@ def _summarise(
         features[_NOW] = np.arcsinh(3 * np.log(level))
         features[_NOW + 1] = last_hours[sample] / 12 - 1
         _likeness(days, seen, sources.rests[sample], ratios, features[_LIKENESS:])
+        weekday = almanac.weekday[found.source_rows[sample, 0]]
+        growth = growth_since(found.long_run[sample], found.profile[sample])
+        _track_record(
+            days, seen, ratios, found.long_run[sample], weekday, growth, features[_RECORD:]
+        )
+
+
+@compiled
+def _track_record(
+    days: Floats,
+    seen: Floats,
+    ratios: Floats,
+    long_run: Floats,
+    first_weekday: int,
+    growth: float,
+    into: Floats,
+) -> None:
+    """How well the last seven days were foretold by the long run, and by the weeks before them.
+
+    Each guess is judged against the week before, at the level that the day turned out to have.
+    """
+    week_before = weeks_before = as_it_was = rescaled = 1e-3
+    for day in range(RECENT_DAYS - 7, RECENT_DAYS):
+        gains = np.exp(ratios[day] - ratios[day % 7 : day : 7])
+        gain = growth * np.exp(ratios[day])
+        for hour in range(HOURS):
+            old, actual = long_run[(first_weekday + day) % 7, hour], days[day, hour]
+            if seen[day, hour] and seen[day - 7, hour] and not np.isnan(old):
+                total = count = 0.0
+                for week in range(len(gains)):
+                    total += gains[week] * days[day % 7 + 7 * week, hour]
+                    count += seen[day % 7 + 7 * week, hour]
+                week_before += abs(actual - gains[-1] * days[day - 7, hour])
+                weeks_before += abs(actual - total / count)
+                as_it_was += abs(actual - old)
+                rescaled += abs(actual - gain * old)
+    into[0] = np.arcsinh(4 * np.log(weeks_before / week_before))
+    into[1] = np.arcsinh(4 * np.log(rescaled / week_before))
+    into[2] = np.arcsinh(8 * np.log(rescaled / weeks_before))
+    into[3] = np.arcsinh(4 * np.log(as_it_was / rescaled))
+    into[4] = np.arcsinh(8 * np.log(growth))
 
 
 @compiled

@@ -6,8 +6,15 @@ import numpy as np
 
 from roadcast.anchors.diary import HOURS
 from roadcast.compiled import compiled
-from roadcast.models.days.almanac import CALENDAR_FACTS, FACTS, RECENT_DAYS, Almanac, mean_of
-from roadcast.models.days.samples import HOLIDAYS, SOURCES, Samples
+from roadcast.models.days.almanac import (
+    CALENDAR_FACTS,
+    FACTS,
+    RECENT_DAYS,
+    SCHOOL,
+    Almanac,
+    mean_of,
+)
+from roadcast.models.days.samples import HIGHEST, HOLIDAYS, SOURCES, Samples
 from roadcast.models.days.usual import LEAST_LEVEL
 from roadcast.network import Floats
 from roadcast.network.clock import Integers
@@ -25,8 +32,11 @@ SOURCE_FEATURES = _SOURCE_FACTS + FACTS
 _LAST_YEAR = HOURS  # the sensor's contrast a year before, in four spans of six hours
 _SPREAD = _LAST_YEAR + 4
 _HAS_LAST_YEAR = _SPREAD + 1
-_TARGET_FACTS = _HAS_LAST_YEAR + 1
+_SCHOOL_CHANGE = _HAS_LAST_YEAR + 1  # since today, the last week and the last three weeks
+_TARGET_FACTS = _SCHOOL_CHANGE + 3
 TARGET_FEATURES = _TARGET_FACTS + FACTS
+GUESSES, PLANES = 4, 8
+LAST_DAYS = 4
 
 
 class SourceTokens(NamedTuple):
@@ -41,7 +51,10 @@ class TargetTokens(NamedTuple):
     features: Floats  # (sample, target day, feature)
     rests: Floats
     planes: Floats
-    """By hour: the usual day, its kind of day's median and spread, and last year's contrast."""
+    """By hour, four guesses: the usual day, its kind of day's median, and the long run's median,
+    both as it was and at the current level. Then the spread, last year's contrast, and the
+    network's departure on the last such weekday and over the last days.
+    """
 
 
 def source_tokens(almanac: Almanac, found: Samples, last_hours: Integers) -> SourceTokens:
@@ -53,11 +66,13 @@ def source_tokens(almanac: Almanac, found: Samples, last_hours: Integers) -> Sou
     return tokens
 
 
-def target_tokens(almanac: Almanac, found: Samples, rows: Integers) -> TargetTokens:
-    """`rows` is (sample, target day): each day's place in the almanac."""
-    shapes = (TARGET_FEATURES,), (), (4, HOURS)
-    tokens = TargetTokens(*(np.zeros((*rows.shape, *each), np.float32) for each in shapes))
-    _describe_targets(almanac, found, rows, tokens)
+def target_tokens(
+    almanac: Almanac, found: Samples, today: Integers, ahead: Integers
+) -> TargetTokens:
+    """`today` is each sample's row in the almanac, and `ahead` is (sample, target day)."""
+    shapes = (TARGET_FEATURES,), (), (PLANES, HOURS)
+    tokens = TargetTokens(*(np.zeros((*ahead.shape, *each), np.float32) for each in shapes))
+    _describe_targets(almanac, found, today, ahead, tokens)
     return tokens
 
 
@@ -119,19 +134,29 @@ def _describe_shape(
 
 
 @compiled
-def _describe_targets(almanac: Almanac, found: Samples, rows: Integers, into: TargetTokens) -> None:
-    for sample in range(len(rows)):
-        level = np.float32(mean_of(found.profile[sample]) + LEAST_LEVEL)
-        for target in range(rows.shape[1]):
-            row, features = rows[sample, target], into.features[sample, target]
+def _describe_targets(
+    almanac: Almanac, found: Samples, todays: Integers, ahead: Integers, into: TargetTokens
+) -> None:
+    for sample in range(len(todays)):
+        level, today = np.float32(mean_of(found.profile[sample]) + LEAST_LEVEL), todays[sample]
+        growth = growth_since(found.long_run[sample], found.profile[sample])
+        for target in range(ahead.shape[1]):
+            row, features = today + ahead[sample, target], into.features[sample, target]
             weekday = 6 if almanac.holiday[row] else almanac.weekday[row]  # as on a Sunday
             into.rests[sample, target] = weekday >= 5
-            planes = into.planes[sample, target]
-            usual, median, spread, last_year = planes[0], planes[1], planes[2], planes[3]
+            usual, median, old, grown, spread, last_year, last_week, last_days = into.planes[
+                sample, target
+            ]
             for hour in range(HOURS):
                 usual[hour] = found.profile[sample, weekday, hour]
                 median[hour] = found.kinds[sample, weekday // 5, 0, hour]
                 spread[hour] = found.kinds[sample, weekday // 5, 1, hour]
+                long_run = found.long_run[sample, weekday, hour]
+                old[hour] = usual[hour] if np.isnan(long_run) else long_run
+                grown[hour] = usual[hour] if np.isnan(long_run) else long_run * growth
+                last_week[hour] = almanac.departure[today - 1 - (today - 1 - row) % 7, hour]
+                for day in range(today - LAST_DAYS, today):
+                    last_days[hour] += almanac.departure[day, hour] / LAST_DAYS
                 features[hour] = 2 * np.sqrt(usual[hour] / level) - 2
                 features[_SPREAD] += spread[hour] / (6 * level)
                 if not np.isnan(found.last_year[sample, target, hour]):
@@ -140,3 +165,17 @@ def _describe_targets(almanac: Almanac, found: Samples, rows: Integers, into: Ta
                     features[_HAS_LAST_YEAR] += 1 / HOURS
             for fact in range(FACTS):
                 features[_TARGET_FACTS + fact] = almanac.facts[row, fact]
+            for place, fact in enumerate((SCHOOL, SCHOOL + 3, SCHOOL + 4)):
+                change = almanac.facts[row, SCHOOL] - almanac.facts[today, fact]
+                features[_SCHOOL_CHANGE + place] = 2 * change
+
+
+@compiled
+def growth_since(long_run: Floats, profile: Floats) -> float:
+    """The usual week's total over the long run's, in the hours that the long run has."""
+    now = then = LEAST_LEVEL * HOURS
+    for weekday in range(7):
+        for hour in range(HOURS):
+            if not np.isnan(long_run[weekday, hour]):
+                now, then = now + profile[weekday, hour], then + long_run[weekday, hour]
+    return min(now / then, HIGHEST)

@@ -15,6 +15,7 @@ from roadcast.network.clock import Integers
 
 LEVEL_DAYS = 5  # a sensor's level is the median of this many days, so one odd day is ignored
 LEAST_LEVEL = 0.003  # of the sensor's mean: where ratios stop following a road that has closed
+LONG_RUN_WEEKS = 24
 DAYS_OF_A_KIND = 15  # the latest working days, or rest days, that give that kind's median
 
 
@@ -91,6 +92,26 @@ def usual_week(
             backing = kinds[own_day // 5, 0, hour]
             own = _median(values, size) if size else backing
             week[own_day, hour] = own + (backing - own) / (1 + size)
+
+
+@compiled
+def long_run_week(
+    diary: Floats, today: int, weekday: Integers, holiday: NDArray[np.bool_], into: Floats
+) -> None:
+    """Fill (weekday, hour) medians of the weeks before the last. `today` is a day of the diary.
+
+    On a steady road they hold far less noise than the recent days' do.
+    """
+    values, sizes = np.zeros((HOURS, LONG_RUN_WEEKS), np.float32), np.zeros(HOURS, np.int64)
+    for latest in range(today - 13, today - 6):
+        for hour in range(HOURS):
+            sizes[hour] = 0
+        for day in range(latest, max(latest - 7 * LONG_RUN_WEEKS, -1), -7):
+            if day < len(diary) and not holiday[day]:
+                for hour in range(HOURS):
+                    sizes[hour] = _inserted(values[hour], sizes[hour], diary[day, hour])
+        for hour in range(HOURS):
+            into[(weekday[today] + latest - today) % 7, hour] = _median(values[hour], sizes[hour])
 
 
 @compiled
