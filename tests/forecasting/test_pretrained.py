@@ -134,7 +134,7 @@ def test_damaged_readings_do_not_reach_the_day_network_whole():
         next(model.forecast_blocks(x, issues, corrupt=lambda batch: batch))
         for x in (COUNTS, doubled)
     )
-    np.testing.assert_array_equal(*(block.parts["days"] for block in blocks))
+    np.testing.assert_array_equal(*(block.blended["days"] for block in blocks))
 
 
 def test_intervals_recover_their_coverage_when_the_networks_own_word_is_wrong():

@@ -14,6 +14,8 @@ from roadcast.progress import logger
 if TYPE_CHECKING:
     from roadcast.forecasting.forecaster import Forecaster
 
+LEAST_EFFECT = 0.005
+
 
 @reads_data
 def fit(
@@ -81,6 +83,8 @@ def print_validation(forecaster: "Forecaster") -> None:
         title = f"Errors on the validation tail, {forecaster.network.measure.label}"
         scores = {key: each for key, each in record.validation.items() if key != forecaster.name}
         print_scores(title, forecaster.name, scores)
+    if forecaster.inputs:
+        print_effects(forecaster)
     if record.kept != "own":
         if record.validation:
             reason = "training did not clearly beat them"
@@ -89,3 +93,16 @@ def print_validation(forecaster: "Forecaster") -> None:
         else:
             reason = "the readings are too few to train on"
         print(f"Kept the {record.kept} weights: {reason}.")
+
+
+def print_effects(forecaster: "Forecaster") -> None:
+    """For each known input, its strongest case at the median sensor that it affects."""
+    effects = forecaster.effects()
+    effects = effects[effects["effect"].abs() >= LEAST_EFFECT]
+    for name in forecaster.inputs:
+        by_case = effects[effects["input"] == name].groupby("case")["effect"]
+        if cases := [(case, each.median(), len(each)) for case, each in by_case]:
+            case, size, sensors = max(cases, key=lambda found: abs(found[1]))
+            print(f"{name} ({case!s}): {size:+.0%} at the median of {sensors:,} affected sensors.")
+        elif name != "open":
+            print(f"{name}: no clear effect.")

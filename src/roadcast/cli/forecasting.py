@@ -37,7 +37,7 @@ def forecast(
     total: options.Total = None,
     groups: options.Groups = None,
     level: options.Level = 80,
-    parts: Annotated[bool, Option("--parts", help="Add the model's own workings.")] = False,
+    parts: Annotated[bool, Option("--parts", help="Split it into parts that add up.")] = False,
 ) -> None:
     """Forecast every sensor from the latest readings."""
     from roadcast.forecasting.intervals import check_level
@@ -55,6 +55,8 @@ def forecast(
     network = forecaster.aligned(network)
     issues = forecaster.issues(network, at, since, 1 if every is None else every, max_age)
     totals = forecaster.totals(network, issues, horizon, total, groups)
+    for note in forecaster.known_notes(network, issues, horizon):
+        logger.warning("%s", note)
 
     def blocks() -> Iterator["ForecastBlock"]:
         for block in forecaster.forecast_blocks(network, issues, horizon=horizon):

@@ -61,12 +61,12 @@ class Truth:
         readings = network.readings
         if screening == "health":
             screen = Screen.fresh(network.clock, network.measure, len(network.sensors))
-            faults = screen.judge(readings, network.start)
+            faults = screen.judge(readings, network.start, network.open_shares())
         else:
             faults = np.where(readings == 0, np.uint8(Fault.ZERO), np.uint8(Fault.RANGE))
         values = trusted(readings, faults, screening, network.measure)
         fates = np.where(np.isnan(values), faults + np.uint8(DISTRUSTED), np.uint8(SCORED))
-        fates[np.isnan(readings)] = MISSING
+        fates[np.isnan(readings) | (fates == DISTRUSTED + Fault.OK)] = MISSING  # or closed
         return cls._with_last_row(network, values, fates, sampled)
 
     @classmethod

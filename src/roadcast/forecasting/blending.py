@@ -14,6 +14,7 @@ from roadcast.windows.batch import Prediction
 
 FADE_STEPS, FADE_SECONDS = 3, 1.5 * HOUR  # the longer of them takes a difference down to 1/e
 LEAST_REACH = 1e-6
+BLENDED = ("pretrained", "fitted")
 
 
 def blended(pretrained: Prediction, fitted: Prediction, fitted_share: Floats) -> Prediction:
@@ -22,7 +23,7 @@ def blended(pretrained: Prediction, fitted: Prediction, fitted_share: Floats) ->
     return Prediction(
         pretrained.forecast.lerp(fitted.forecast, share),
         pretrained.reach.lerp(fitted.reach, share),
-        {"pretrained": pretrained.forecast, "fitted": fitted.forecast},
+        dict(zip(BLENDED, (pretrained.forecast, fitted.forecast), strict=True)),
     )
 
 
@@ -51,7 +52,8 @@ def with_days(block: ForecastBlock, days: DaysAhead, day_share: Floats) -> Forec
         forecast=joined(days.forecast, block.forecast).clip(min=0),
         usual=or_else(days.usual, block.usual),
         reach=joined(days.reach, block.reach * days.stretch).clip(min=LEAST_REACH),
-        parts=block.parts | {"days": days.forecast},
+        blended=block.blended | {"days": days.forecast},
+        lately=[*block.lately, days.lately],
     )
 
 

@@ -1,6 +1,6 @@
 """A run of forecasts as arrays, beside the baselines and what then happened."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Self
 
@@ -9,10 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from roadcast.forecasting.evidence import Evidence
-from roadcast.forecasting.intervals import Calibration
+from roadcast.forecasting.intervals import Calibration, scores
 from roadcast.health import FAULTS, Faults
 from roadcast.network import Clock, Floats
 from roadcast.network.clock import Integers
+from roadcast.network.known import CLOSED_SHARE
 
 Codes = NDArray[np.uint8]
 
@@ -27,6 +28,7 @@ class Basis(IntEnum):
 
 
 BASES = tuple(basis.name.lower() for basis in Basis)
+OWN_PARTS = ("usual", "level", "rest")
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,14 @@ class ForecastBlock:
     basis: Codes  # (window, sensor)
     health: Faults  # (window, sensor)
     parts: dict[str, Floats]  # what a model shows of its workings
+    blended: dict[str, Floats]  # the forecasts that the default model's is a blend of
+    lately: list[Floats]  # (window, 1, sensor): the latest readings over their usual, by span
     reach: Floats  # (2, window, step, sensor): the interval's shape, before calibration
     group: Codes  # (window, sensor): which calibration applies
     calibration: Calibration
     evidence: Evidence  # totals take the day so far from it, and how errors add up
+    known_parts: dict[str, Floats] = field(default_factory=dict)  # what each known input adds
+    open: Floats | None = None  # the share of each road; None if all are open in full
 
     def first_steps(self, steps: int) -> Self:
         return replace(
@@ -55,11 +61,36 @@ class ForecastBlock:
             usual=self.usual[:, :steps],
             truth=self.truth[:, :steps],
             parts={name: values[:, :steps] for name, values in self.parts.items()},
+            blended={name: values[:, :steps] for name, values in self.blended.items()},
             reach=self.reach[:, :, :steps],
+            known_parts={name: values[:, :steps] for name, values in self.known_parts.items()},
+            open=None if self.open is None else self.open[:, :steps],
         )
+
+    def reasons(self) -> dict[str, Floats]:
+        """Parts that add up to the forecast: the usual, the level, each known input, the rest.
+
+        The level is as much of the remaining departure as the latest readings had themselves.
+        """
+        remaining = self.forecast - self.usual - sum(self.known_parts.values())
+        lately = np.stack(self.lately) - 1
+        lowest, highest = lately.min(axis=0).clip(max=0), lately.max(axis=0).clip(min=0)
+        level = remaining.clip(lowest * self.usual, highest * self.usual)
+        known = {
+            f"{name}_input" if name in OWN_PARTS else name: values
+            for name, values in self.known_parts.items()
+        }
+        return {"usual": self.usual, "level": level, **known, "rest": remaining - level}
 
     def beside_baselines(self) -> dict[str, Floats]:
         return {"model": self.forecast, "persistence": self.persistence, "climatology": self.usual}
+
+    def misses(self) -> Floats:
+        """Each error in reaches. A closed road's says nothing of the intervals, and is NaN."""
+        misses = scores(self.forecast, self.reach, self.truth)
+        if self.open is not None:
+            misses[self.open < CLOSED_SHARE] = np.nan
+        return misses
 
     def chance_below(self, threshold: Floats) -> Floats:
         """The probability that each cell's truth is under its sensor's threshold."""
@@ -95,10 +126,7 @@ class ForecastBlock:
             "basis": labels(pd.Index(BASES), self.basis[:, None]),
             "health": labels(pd.Index(FAULTS), self.health[:, None]),
         }
-        for name, values in self.parts.items() if parts else ():
-            # A part of only the first steps is blank after them, and one of a single step is not.
-            later = horizon - values.shape[1] if values.shape[1] > 1 else 0
-            table[name] = column(
-                np.pad(values, [(0, 0), (0, later), (0, 0)], constant_values=np.nan)
-            )
+        if parts:
+            table |= {name: column(values) for name, values in self.parts.items()}
+            table |= {f"part_{name}": column(values) for name, values in self.reasons().items()}
         return pd.DataFrame(table, copy=False)

@@ -30,6 +30,7 @@ class DaysAhead(NamedTuple):
     forecast: Floats
     usual: Floats
     reach: Floats  # (2, window, step, sensor)
+    lately: Floats  # (window, 1, sensor): the last 24 hours' readings over their usual
     stretch: Floats  # (window, 1, 1): what the latest errors ask of the first steps' own reach
 
 
@@ -64,11 +65,13 @@ class DayForecaster:
         hours, weights = slot_weights(slots, self._clock)
         values = np.empty((4, len(issues), steps, len(self._diary.means)), np.float32)
         stretch = np.ones((len(issues), 1, 1), np.float32)
+        lately = np.empty((len(issues), 1, len(self._diary.means)), np.float32)
         for window, hourly in enumerate(self._hourly(known, steps + self._withheld)):
             rows, today = slice(first_rows[window], None), (known[window] - 1) // HOURS
             targets = hours[rows][:steps]
             by_slot = resampled(hourly, targets - (today - 1) * HOURS, weights[rows][:steps])
             values[:, window] = by_slot.reshape(steps, 4, -1).transpose(1, 0, 2)
+            lately[window] = self._lately(hourly, known[window])
             soon, later = self._recalibration.stretch(today, self._almanac, self._diary)
             is_soon = targets.min(axis=1, keepdims=True) < known[window] + HOURS
             values[2:, window] *= np.where(is_soon, np.float32(soon), np.float32(later))
@@ -78,7 +81,7 @@ class DayForecaster:
         if self._is_fine:
             self._add_fine_detail(values, issues, slots)
         self._fill_long_silences(values, issues, slots)
-        return DaysAhead(values[0], values[1], values[2:], stretch)
+        return DaysAhead(values[0], values[1], values[2:], lately, stretch)
 
     def _hourly(self, known: list[int], steps: int) -> Iterator[Floats]:
         """For each hour, (hour from yesterday's first, 4 x sensor): forecast, usual and reach."""
@@ -96,6 +99,16 @@ class DayForecaster:
                 zip(wanted, by_hour.reshape(len(wanted), -1, 4 * sensors), strict=True)
             )
         return (self._latest[hour] for hour in known)
+
+    def _lately(self, hourly: Floats, known: int) -> Floats:
+        sensors, stop = len(self._diary.means), max(known - self._diary.first_day * HOURS, 0)
+        actual = self._diary.means.reshape(sensors, -1)[:, max(stop - HOURS, 0) : stop].T
+        last = HOURS + (known - 1) % HOURS + 1
+        usual = hourly[last - len(actual) : last, sensors : 2 * sensors]
+        seen = ~np.isnan(actual + usual)
+        total, expected = (each.sum(axis=0, where=seen) for each in (actual, usual))
+        ratios: Floats = np.divide(total, expected, out=np.ones_like(total), where=expected > 0)
+        return ratios
 
     def _add_fine_detail(self, values: Floats, issues: Integers, slots: range) -> None:
         """Give each slot its usual share of its hour, and widen the reach for a slot's noise."""

@@ -7,10 +7,11 @@ import numpy as np
 
 from roadcast.anchors.diary import Diary
 from roadcast.anchors.persistence import carry_forward
+from roadcast.effects.course import Course
 from roadcast.forecasting.memory import Memory
 from roadcast.health import Faults
 from roadcast.models.base import Track
-from roadcast.network import Floats, Network
+from roadcast.network import Floats, Known, Network
 from roadcast.network.clock import Integers
 from roadcast.windows.gather import History
 
@@ -23,7 +24,9 @@ class Evidence:
     history: History  # with each day's anchors as they then stood
     faults: Faults  # in the history's rows
     readings: Floats  # all that were replayed, and as many more as the horizon and the data reach
-    diary: Diary
+    diary: Diary  # of neutral readings, as the history is
+    known: Known | None
+    course: Course | None
 
     @classmethod
     def of(
@@ -38,10 +41,10 @@ class Evidence:
         """For a model of so many `steps`, whose forecasts may go on to a longer `horizon`."""
         slots = range(issues[0] + 1 - memory.lookback, issues[-1] + steps + 1)
         scored_until = min(issues[-1] + horizon + 1, max(network.stop, memory.tail.stop))
-        replayed, faults = memory.replayed(network, max(slots.stop, scored_until))
+        actual, neutral, faults, course = memory.replayed(network, max(slots.stop, scored_until))
         start = memory.tail.start
         rows = slice(slots.start - start, slots.stop - start)
-        readings = replayed[: rows.stop]
+        readings = neutral[: rows.stop]
         if memory.learning:
             usual = memory.climatology.copy().follow(readings, start, slots, memory.lag)
         else:
@@ -50,7 +53,8 @@ class Evidence:
         calendar = memory.tail.clock.calendar(slots)
         history = History(slots.start, readings[rows], last_seen, usual, calendar)
         diary = memory.diary_with(readings, start)
-        return cls(memory, history, faults[rows], replayed, diary)
+        known = memory.known_in(network, range(start, max(slots.stop, issues[-1] + horizon + 1)))
+        return cls(memory, history, faults[rows], actual, diary, known, course)
 
     def readings_in(self, slots: range) -> Floats:
         """(slot, sensor): the trusted readings, as far back as the midnight before any window."""

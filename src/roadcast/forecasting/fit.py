@@ -11,6 +11,7 @@ from roadcast.errors import RoadcastError
 from roadcast.forecasting.alignment import Time, without_strays
 from roadcast.forecasting.anchor import Anchor
 from roadcast.forecasting.forecaster import Forecaster
+from roadcast.forecasting.informing import with_effects
 from roadcast.forecasting.inheritance import check_alike, inherited_config, like_earlier
 from roadcast.forecasting.learning import learned
 from roadcast.forecasting.options import FitOptions, horizon_in_steps
@@ -105,7 +106,8 @@ def fit_with(network: Network, options: FitOptions, border: int | None = None) -
     border = held_back_from(network, steps, has_anchor) if border is None else border
     if border is not None and options.model != PRETRAINED:
         with suppress(NothingTrustedError) if has_anchor else nullcontext():
-            forecaster = learned(options.blank_memory(network), network, border, options)
+            memory = with_effects(options.blank_memory(network), network, border)
+            forecaster = learned(memory, network, border, options)
             return _finished(_scored(forecaster, network, border), network, began)
     if not has_anchor and options.model != PRETRAINED:
         raise RoadcastError(

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from roadcast.effects.telling import effect_table, notes_on
 from roadcast.errors import RoadcastError
 from roadcast.forecasting import model_file
 from roadcast.forecasting.alignment import (
@@ -22,6 +23,7 @@ from roadcast.forecasting.alignment import (
 )
 from roadcast.forecasting.block import ForecastBlock
 from roadcast.forecasting.evidence import Evidence
+from roadcast.forecasting.foreknowledge import informed
 from roadcast.forecasting.intervals import DEFAULT_LEVEL, check_level
 from roadcast.forecasting.memory import CELLS_AT_ONCE, Memory
 from roadcast.forecasting.predict import Predictor
@@ -32,6 +34,7 @@ from roadcast.forecasting.totals.plan import Totals, described_by
 from roadcast.forecasting.units import check_unit
 from roadcast.network import Floats, Network
 from roadcast.network.clock import HOUR
+from roadcast.network.known import OPEN
 from roadcast.network.network import in_unit
 from roadcast.network.spans import Span, steps_in
 from roadcast.progress import logger
@@ -66,6 +69,11 @@ class Forecaster(ModelState):
         return sum(weights.numel() for module in modules for weights in module.parameters())
 
     @property
+    def inputs(self) -> list[str]:
+        """The names of the known inputs that it was fitted with."""
+        return sorted(self.memory.effects.tried)
+
+    @property
     def mean_day(self) -> Floats:
         """(slot of day, sensor): the mean of all the days seen; NaN where there was no reading."""
         return self.memory.climatology.mean_day()
@@ -98,14 +106,37 @@ class Forecaster(ModelState):
             total: Add up whole local days, such as "1d" or "7d". Speeds average.
             groups: Add up sensors: a table of `sensor` and `group`, its path, or "all".
             level: The interval's coverage, in percent.
-            parts: Add the model's own workings.
+            parts: Add columns that sum to the forecast, and any workings of the model's own.
         """
         check_level(level)
         network = self.aligned(as_network(network, self.network, known))
         issues = self.issues(network, at, since, every, max_age)
         totals = self.totals(network, issues, horizon, total, groups)
+        for note in self.known_notes(network, issues, horizon):
+            logger.warning("%s", note)
         blocks = self.forecast_blocks(network, issues, horizon=horizon)
         return pd.concat(tables_of(blocks, totals, level, parts), ignore_index=True)
+
+    def effects(self) -> pd.DataFrame:
+        """What the fit learned of each known input, with a row for each case and sensor.
+
+        A `case` is a label, or a number against the input's lowest. The `effect` is the change
+        over a week's hours once the case has lasted a while: -0.18 is 18% less. An input with no
+        clear effect has no rows, but is among the `inputs`.
+        """
+        return effect_table(self.memory.effects, self.network.ids, self.mean_day)
+
+    def known_notes(
+        self, network: Network, issues: range, horizon: Span | None = None
+    ) -> list[str]:
+        """A sentence on each known input that is missing, or that the model cannot use.
+
+        Args:
+            network: The readings, with their known inputs.
+            issues: The slots to forecast from.
+            horizon: Up to the model's own, which is the default.
+        """
+        return notes_on(self.memory.effects, self.aligned(network), issues, self.steps(horizon))
 
     def advanced(self, network: Network | Data, *, known: KnownData = None) -> Self:
         """The same weights, with the anchors brought up to the end of some later readings.
@@ -216,6 +247,7 @@ class Forecaster(ModelState):
         latest = self._memory_for(network, issues[-1])
         predictor = Predictor(replace(self, memory=latest), steps, corrupt)
         in_sample = len(range(issues.start, min(latest.tail.stop - 1, issues.stop), issues.step))
+        has_closures = network.known is not None and OPEN in network.known.names
         runs = [(latest, issues[in_sample:])]
         if in_sample:
             runs.insert(0, (latest.rewound(min(network.start, issues.start)), issues[:in_sample]))
@@ -223,7 +255,8 @@ class Forecaster(ModelState):
             for part in _parts(memory, run):
                 memory = memory.settled(network, part[0])
                 evidence = Evidence.of(memory, network, part, setup.track, setup.horizon, steps)
-                yield from predictor.blocks(evidence, part)
+                for block in predictor.blocks(evidence, part):
+                    yield informed(block, has_closures)
 
     def _memory_for(self, network: Network, last_slot: int) -> Memory:
         """The memory, widened to any new sensors and holidays in an aligned network."""

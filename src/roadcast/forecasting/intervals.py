@@ -38,7 +38,8 @@ def check_level(level: float) -> None:
 
 def scores(forecast: Floats, reach: Floats, truth: Floats) -> Floats:
     error = truth - forecast
-    error /= np.where(error < 0, reach[0], reach[1])
+    with np.errstate(divide="ignore", invalid="ignore"):  # a closed road has no reach
+        error /= np.where(error < 0, reach[0], reach[1])
     return error
 
 

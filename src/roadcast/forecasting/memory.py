@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -10,16 +10,28 @@ import pandas as pd
 from roadcast.anchors.climatology import Climatology
 from roadcast.anchors.diary import Diary
 from roadcast.anchors.persistence import carry_forward
+from roadcast.effects.course import Course
+from roadcast.effects.signals import CONTEXT
+from roadcast.effects.terms import Effects
 from roadcast.forecasting.recalibration import CHECKED_DAYS
 from roadcast.health import Faults, Screen, Screening, trusted
 from roadcast.models.days.almanac import DAYS_READ
-from roadcast.network import Clock, Floats, Network
+from roadcast.network import Clock, Floats, Known, Network
 from roadcast.network.graph import reordered
 from roadcast.windows.gather import Inputs
 
 CELLS_AT_ONCE = 8_000_000
 DIARY_DAYS = DAYS_READ + CHECKED_DAYS
 SHORT_DIARY_DAYS = 84  # without a day network, only the intervals of totals read it
+
+
+class Replay(NamedTuple):
+    """Trusted readings as (time, sensor)."""
+
+    actual: Floats
+    neutral: Floats  # with the known inputs' effects divided out, as the anchors and models need
+    faults: Faults
+    course: Course | None  # of those effects, if there can be any
 
 
 @dataclass(frozen=True)
@@ -30,6 +42,8 @@ class Memory:
     replay everything after it. So a forecast is the same whether it is made live, in a
     backtest, or from a model that has been moved forward in between.
 
+    The totals and means are of neutral readings. The tail keeps the known inputs of its own days.
+
     Every network given to it must already have the tail's clock and unit.
     """
 
@@ -38,6 +52,8 @@ class Memory:
     screen: Screen
     last_seen: Floats  # (sensor,)
     diary: Diary
+    effects: Effects
+    typical: Floats  # see `Course.typical`
     has_day_network: bool
     screening: Screening
     learning: bool  # whether finished days join the climatology
@@ -57,11 +73,13 @@ class Memory:
         clock, sensors = network.clock, len(network.sensors)
         climatology = Climatology.empty(clock, inputs.levels, inputs.main, sensors)
         memory = cls(
-            replace(network, notes=()),
+            replace(network, notes=(), known=None),
             climatology,
             Screen.fresh(clock, network.measure, sensors),
             np.full(sensors, np.nan, np.float32),
             Diary.empty(clock.day(network.start), sensors),
+            Effects(),
+            Effects().blank_typical(),
             has_day_network,
             screening,
             learning=True,
@@ -107,20 +125,23 @@ class Memory:
             screen=replace(self.screen, habits=habits, runs=runs),
             last_seen=take(self.last_seen, 0, np.nan),
             diary=replace(self.diary, means=take(self.diary.means, 0, np.nan)),
+            effects=self.effects.for_sensors(columns),
         )
 
     def advanced(self, network: Network, issue: int) -> Self:
         """The memory after seeing `network` up to slot `issue`, for forecasts from then on."""
         memory = self.settled(network, issue)
-        rows = self._rows(network, range(memory.tail.start, issue + 1))
-        return replace(memory, tail=replace(memory.tail, readings=rows))
+        slots = range(memory.tail.start, issue + 1)
+        known = self.known_in(network, slots)
+        rows, known = self._rows(network, slots), known and known.until(slots.stop)
+        return replace(memory, tail=replace(memory.tail, readings=rows, known=known))
 
     def settled(
         self, network: Network, issue: int, observer: Callable[[Floats], None] | None = None
     ) -> Self:
         """With the days that no forecast from slot `issue` on will replay moved into the totals.
 
-        The `observer` is given their trusted readings, a few days at a time.
+        The `observer` is given their neutral readings, a few days at a time.
         """
         clock, start = self.tail.clock, self.tail.start
         stop = max(self._replay_start(issue), start)
@@ -131,7 +152,9 @@ class Memory:
         days = max(CELLS_AT_ONCE // (clock.slots_per_day * len(self.last_seen)), 1)
         while start < stop:
             end = min(clock.first_slot(clock.day(start) + days), stop)
-            readings, _ = self._screened(network, range(start, end), memory.screen)
+            _, readings, _, course = memory._screened(network, range(start, end), memory.screen)
+            if course is not None:
+                memory = replace(memory, typical=course.typical[-1])
             if self.learning:
                 memory.climatology.absorb(readings, start)
             if observer is not None:
@@ -141,12 +164,21 @@ class Memory:
             memory, start = replace(memory, last_seen=last_seen, diary=diary), end
         return replace(memory, tail=replace(self.tail.between(stop, self.tail.stop), start=stop))
 
-    def replayed(self, network: Network, stop: int) -> tuple[Floats, Faults]:
-        """The trusted readings from the tail's start up to slot `stop`, and their faults."""
+    def replayed(self, network: Network, stop: int) -> Replay:
+        """From the tail's start up to slot `stop`."""
         return self._screened(network, range(self.tail.start, stop), self.screen.copy())
 
+    def known_in(self, network: Network, slots: range) -> Known | None:
+        """The known inputs that bear on these slots; None if the readings are neutral already."""
+        clock, tables = self.tail.clock, []
+        margin = 2 * CONTEXT // clock.step
+        for known in filter(None, (self.tail.known, network.known)):
+            known = known.between(slots.start - margin, slots.stop + margin)
+            tables += [known] if len(known.rows) else []
+        return Known.joined(tables) or (Known.blank(clock) if self.effects.terms else None)
+
     def diary_with(self, readings: Floats, start: int) -> Diary:
-        """The diary, continued by trusted readings that begin at the midnight `start`."""
+        """The diary, continued by neutral readings that begin at the midnight `start`."""
         return self.diary.followed_by(Diary.of(readings, start, self.tail.clock), self._diary_days)
 
     @property
@@ -163,10 +195,14 @@ class Memory:
         start = self._replay_start(first_issue)
         return replace(self, tail=replace(self.tail, readings=empty, start=start))
 
-    def _screened(self, network: Network, slots: range, screen: Screen) -> tuple[Floats, Faults]:
-        readings = self._rows(network, slots)
-        faults = screen.judge(readings, slots.start)
-        return trusted(readings, faults, self.screening, self.tail.measure), faults
+    def _screened(self, network: Network, slots: range, screen: Screen) -> Replay:
+        readings, known = self._rows(network, slots), self.known_in(network, slots)
+        course = None
+        if known is not None and slots:
+            course = Course.of(self.effects, known, self.tail, slots, self.typical)
+        faults = screen.judge(readings, slots.start, course.open if course else None)
+        actual = trusted(readings, faults, self.screening, self.tail.measure)
+        return Replay(actual, actual if course is None else course.neutral(actual), faults, course)
 
     def _rows(self, network: Network, slots: range) -> Floats:
         """`network`'s readings, and the tail's in slots that it does not restate."""

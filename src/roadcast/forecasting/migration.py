@@ -7,6 +7,7 @@ import math
 from typing import Any
 
 from roadcast.anchors.levels import Key, Level
+from roadcast.effects.terms import Effects
 from roadcast.forecasting.archive import Archive
 from roadcast.health import Screen
 from roadcast.network import Clock, Measure
@@ -38,6 +39,8 @@ def from_format_1(archive: Archive) -> Archive:
         "lookback": max((inputs["steps"], *inputs["drift_edges"])) + 1,
         "lag": math.ceil((saved["horizon"] + smoothed + lost_hour) / clock.slots_per_day),
         "diary_start": None,
+        "effects": Effects().to_dict(),
+        "known": None,
         "record": saved["record"] | {"effort": "standard", "kept": "own"},
     }
     measure = Measure(**saved["measure"])
@@ -46,7 +49,8 @@ def from_format_1(archive: Archive) -> Archive:
     renamed = {
         f"own.{name}" if name.startswith("model.") else name: arrays[name] for name in arrays
     }
-    return Archive(2, description, renamed | {"habits": screen.habits, "runs": screen.runs})
+    added = {"habits": screen.habits, "runs": screen.runs, "typical": Effects().blank_typical()}
+    return Archive(2, description, renamed | added)
 
 
 def _later_options(family: str, config: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The model file: a model's whole state as an archive, in the current format."""
 
 import json
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 from roadcast.anchors.climatology import Climatology
 from roadcast.anchors.diary import Diary
 from roadcast.anchors.levels import Level
+from roadcast.effects.terms import Effects
 from roadcast.errors import RoadcastError
 from roadcast.files import check_model_path
 from roadcast.forecasting.anchor import Anchor, Networks
@@ -24,8 +25,9 @@ from roadcast.forecasting.state import FitRecord, ModelState
 from roadcast.health import Screen
 from roadcast.models.base import Model, Setup, sensor_axes_in
 from roadcast.models.registry import model_type
-from roadcast.network import Clock, Measure, Network, ReadChoices
+from roadcast.network import Clock, Known, Measure, Network, ReadChoices
 from roadcast.network.graph import reordered
+from roadcast.network.known import COLUMNS
 from roadcast.training.log import TrainingLog
 from roadcast.windows.gather import Inputs, Scale
 
@@ -41,6 +43,7 @@ def write(state: ModelState, path: Path) -> None:
         "tail": tail.readings,
         "last_seen": memory.last_seen,
         "diary": memory.diary.means,
+        "typical": memory.typical,
         "habits": memory.screen.habits,
         "runs": memory.screen.runs,
         "calibration": state.calibration.quantiles,
@@ -56,6 +59,8 @@ def write(state: ModelState, path: Path) -> None:
             "graph.to": graph.indices,
             "graph.rows": graph.indptr,
         }
+    known_texts, known_arrays = tail.known.packed() if tail.known else (None, {})
+    arrays |= {f"known.{name}": values for name, values in known_arrays.items()}
     if anchor is not None:
         arrays |= anchor.networks.arrays() | {
             f"own.{name}": getattr(anchor, name) for name in ANCHOR_SHARES
@@ -75,6 +80,8 @@ def write(state: ModelState, path: Path) -> None:
         "lookback": memory.lookback,
         "lag": memory.lag,
         "diary_start": memory.diary.first_day,
+        "effects": memory.effects.to_dict(),
+        "known": known_texts,
         "clock": asdict(tail.clock),
         "measure": asdict(tail.measure),
         "read_with": tail.read_with.to_dict(),
@@ -141,14 +148,19 @@ def _memory(saved: dict[str, Any], arrays: Arrays, setup: Setup) -> Memory:
     levels = setup.inputs.levels
     sums = tuple(arrays[f"climatology.{index}"] for index in range(len(levels)))
     diary = Diary.empty(clock.day(saved["tail_start"]), len(sensors))
+    tail = Network(arrays["tail"], saved["tail_start"], clock, sensors, measure, graph)
+    known = None
+    if saved["known"] is not None:
+        columns = {name: arrays[f"known.{name}"] for name in COLUMNS}
+        known = Known.unpacked(clock, saved["known"], columns)
     return Memory(
-        Network(
-            arrays["tail"], saved["tail_start"], clock, sensors, measure, graph, read_with=read_with
-        ),
+        replace(tail, read_with=read_with, known=known),
         Climatology(clock, levels, setup.inputs.main, sums),
         Screen(clock, measure, arrays["habits"], arrays["runs"]),
         arrays["last_seen"],
         Diary(saved["diary_start"], arrays["diary"]) if "diary" in arrays else diary,
+        Effects.from_dict(saved["effects"]),
+        arrays["typical"],
         bool(saved["anchor"] and saved["anchor"]["days"]),
         saved["screening"],
         saved["learning"],

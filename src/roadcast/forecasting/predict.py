@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from roadcast.forecasting.blending import blended, with_days, with_unseen_filled
+from roadcast.forecasting.blending import BLENDED, blended, with_days, with_unseen_filled
 from roadcast.forecasting.block import Basis, ForecastBlock
 from roadcast.forecasting.days_ahead import DayForecaster
 from roadcast.forecasting.evidence import Evidence
@@ -71,6 +71,7 @@ class Predictor:
     def _block(
         self, found: Columns, evidence: Evidence, slots: Integers, steps: int
     ) -> ForecastBlock:
+        anchor = self._state.anchor
         return ForecastBlock(
             evidence.memory.tail.clock,
             evidence.memory.tail.sensors.index,
@@ -83,6 +84,8 @@ class Predictor:
             health=evidence.faults[slots - evidence.history.start],
             reach=np.stack([found.pop("below"), found.pop("above")]),
             group=found.pop("group")[:, 0].astype(np.uint8),
+            blended={name: found.pop(name) for name in BLENDED if name in found and anchor},
+            lately=[found.pop("lately")],
             parts=found,
             calibration=self._state.calibration,
             evidence=evidence,
@@ -127,6 +130,10 @@ class Predictor:
         if reach is None:
             reach = (batch.future.spread + LEAST_SPREAD).expand(2, -1, -1, -1)
         below, above = (reach * scale.deviation).clamp_(min=1e-4 * scale.deviation)
+        actual, expected = (
+            ((values * scale.deviation + scale.mean) * batch.observed)[-STALE_STEPS:].sum(0)[None]
+            for values in (batch.readings, batch.past.usual)
+        )
         levels = {"forecast": prediction.forecast, "usual": usual, "persistence": last}
         return {
             **{
@@ -134,6 +141,7 @@ class Predictor:
                 for name, values in (levels | prediction.candidates).items()
             },
             **prediction.gates,
+            "lately": torch.where(expected > 0, actual / expected, 1),
             "below": below,
             "above": above,
             "basis": basis,

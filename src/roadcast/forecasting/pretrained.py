@@ -67,7 +67,7 @@ class Pretrained:
             total: Add up whole local days, such as "7d". The horizon is then one such period.
             groups: Add up sensors: a table of `sensor` and `group`, its path, or "all".
             level: The interval's coverage, in percent.
-            parts: Add the model's own workings.
+            parts: Add columns that sum to the forecast.
         """
         network = as_network(network, None, known)
         return self.for_data(network, horizon, total).forecast(

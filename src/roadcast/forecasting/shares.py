@@ -66,9 +66,9 @@ def _candidates(forecaster: Forecaster, anchor: Anchor, network: Network, issues
     blending = replace(forecaster, anchor=replace(anchor, fitted_share=halves))
     found = []
     for block in blending.forecast_blocks(network, affordable(forecaster, issues, TOKENS)):
-        fitted = block.parts["fitted"]
+        fitted = block.blended["fitted"]
         found.append(
-            [fitted, block.parts["pretrained"], block.parts.get("days", fitted), block.truth]
+            [fitted, block.blended["pretrained"], block.blended.get("days", fitted), block.truth]
         )
     values = np.concatenate(found, axis=1)
     return np.where(np.isnan(values).any(axis=0), np.float32(0), values)

@@ -3,9 +3,12 @@
 from contextlib import suppress
 from dataclasses import replace
 
+from roadcast.effects.terms import Effects
 from roadcast.forecasting.forecaster import Forecaster
+from roadcast.forecasting.informing import with_effects
 from roadcast.forecasting.inheritance import can_follow, memory_for
 from roadcast.forecasting.learning import learned
+from roadcast.forecasting.memory import Memory
 from roadcast.forecasting.options import FitOptions
 from roadcast.forecasting.preparation import NothingTrustedError, held_back_from
 from roadcast.forecasting.validation import (
@@ -40,14 +43,17 @@ def updated(earlier: Forecaster, network: Network, options: FitOptions) -> Forec
 def _better_of_both(
     earlier: Forecaster, network: Network, border: int, options: FitOptions
 ) -> Forecaster:
-    follows = can_follow(earlier, network)
-    if follows:
-        memory, rival = memory_for(earlier.memory, network, options), earlier
-    else:
+    follows, start = can_follow(earlier, network), min(earlier.record.start, network.start)
+    has_all_history = network.start == start and network.stop >= earlier.network.stop
+    if has_all_history and network.known is not None:  # so those inputs can be learned afresh
+        effects = earlier.memory.effects.without(network.known.names)
+        earlier = replace(earlier, memory=_restarted(earlier, effects, network, options))
+    earlier = rival = replace(earlier, memory=with_effects(earlier.memory, network, border))
+    if not follows:
         # Its anchors may hold the held-back days, so both models start from this data's alone.
-        memory = options.blank_memory(network)
-        restarted = options.blank_memory(replace(earlier.network, start=network.start))
+        restarted = _restarted(earlier, earlier.memory.effects, network, options)
         rival = replace(earlier, memory=restarted)
+    memory = memory_for(rival.memory, network, options)
     update = learned(memory, network, border, options, earlier)
     issues = scored_issues(update, network, border)
     errors, rival_errors = (held_back_errors(each, network, issues) for each in (update, rival))
@@ -56,10 +62,16 @@ def _better_of_both(
         earlier = replace(earlier, record=replace(earlier.record, log=update.record.log))
         return with_scores(earlier, rival_errors | {"update": errors["model"]})
 
-    start = min(earlier.record.start, network.start)
-    has_all_history = network.start == start and network.stop >= earlier.network.stop
     if not follows and not has_all_history:
         longer = earlier.having_seen(network).memory
         update = replace(update, memory=memory_for(longer, network, options))
     update = replace(update, record=replace(update.record, start=start))
     return with_scores(update, errors | {"earlier": rival_errors["model"]})
+
+
+def _restarted(
+    earlier: Forecaster, effects: Effects, network: Network, options: FitOptions
+) -> Memory:
+    """A blank memory of the earlier model's sensors, from the start of the data."""
+    like = replace(earlier.network, start=network.start, clock=network.clock)
+    return replace(options.blank_memory(like), effects=effects, typical=effects.blank_typical())

@@ -9,7 +9,7 @@ import torch
 
 from roadcast.forecasting.anchor import shipped
 from roadcast.forecasting.forecaster import Forecaster
-from roadcast.forecasting.intervals import Calibration, Group, scores
+from roadcast.forecasting.intervals import Calibration, Group
 from roadcast.network import Network
 from roadcast.scoring.metrics import Errors, Sums, mape_floor
 from roadcast.windows.batch import Batch
@@ -79,7 +79,7 @@ def is_clearly_better(errors: Sums, rivals: Sums, margin: float) -> bool:
 def calibrated(forecaster: Forecaster, network: Network, issues: range) -> Calibration:
     """From the errors on the tail. With an anchor, a short tail only moves the pretrained one."""
     samples = [
-        (scores(block.forecast, block.reach, block.truth), block.group)
+        (block.misses(), block.group)
         for block in forecaster.forecast_blocks(
             network, affordable(forecaster, issues, CALIBRATION_TOKENS)
         )
@@ -94,7 +94,7 @@ def calibrated(forecaster: Forecaster, network: Network, issues: range) -> Calib
     ):
         for block in blocks:
             group = np.where(np.isin(block.group, staged), block.group, np.uint8(len(Group)))
-            samples.append((scores(block.forecast, block.reach, block.truth), group))
+            samples.append((block.misses(), group))
     calibration = Calibration.of(samples)
     if forecaster.anchor is None:
         return calibration

@@ -102,8 +102,9 @@ def inspect(network: Network | Data) -> Inspection:
     changes: list[LevelChange] = []
     rows = max(_CELLS_AT_ONCE // sensors, 1)
     for start in network.slots[::rows]:
-        readings = network.between(start, start + rows).readings
-        faults, changed = screen.judge_with_changes(readings, start)
+        part = network.between(start, start + rows)
+        readings = part.readings
+        faults, changed = screen.judge_with_changes(readings, start, part.open_shares())
         changes += changed
         present = ~np.isnan(readings)
         counts[0] += present.sum(axis=0)

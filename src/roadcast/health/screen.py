@@ -13,6 +13,7 @@ from roadcast.health.scan import LevelChange, Slots, find_faults
 from roadcast.health.state import HABIT, HABIT_FIELDS, LATELY, RUN, RUN_FIELDS
 from roadcast.network import Clock, Floats, Measure
 from roadcast.network.clock import HOUR
+from roadcast.network.known import CLOSED_SHARE
 
 Screening = Literal["health", "impossible", "zeros"]
 """What is kept out: every fault, only values that cannot be, or (as benchmarks do) every zero."""
@@ -52,11 +53,16 @@ class Screen:
     def copy(self) -> Self:
         return replace(self, habits=self.habits.copy(), runs=self.runs.copy())
 
-    def judge(self, readings: Floats, start: int) -> Faults:
-        """The fault at each of the next (time, sensor) readings, which the screen learns from."""
-        return self.judge_with_changes(readings, start)[0]
+    def judge(self, readings: Floats, start: int, open_shares: Floats | None = None) -> Faults:
+        """The fault at each of the next (time, sensor) readings, which the screen learns from.
 
-    def judge_with_changes(self, readings: Floats, start: int) -> tuple[Faults, list[LevelChange]]:
+        It learns nothing from a closed road, and finds no fault there but an impossible value.
+        """
+        return self.judge_with_changes(readings, start, open_shares)[0]
+
+    def judge_with_changes(
+        self, readings: Floats, start: int, open_shares: Floats | None = None
+    ) -> tuple[Faults, list[LevelChange]]:
         """As `judge`, with the changes of level in force at each midnight."""
         calendar = self.clock.calendar(range(start, start + len(readings) + 1))
         hour = calendar.slot_of_day * self.clock.step // HOUR
@@ -73,7 +79,14 @@ class Screen:
             jams_rise=self.measure.quantity in ("travel-time", "occupancy"),
         )
         habits, runs = self.habits.view(HABIT)[..., 0], self.runs.view(RUN)[..., 0]
-        return find_faults(np.ascontiguousarray(readings), slots, habits, runs, rules)
+        if open_shares is None:
+            return find_faults(np.ascontiguousarray(readings), slots, habits, runs, rules)
+        is_closed = open_shares < CLOSED_SHARE
+        while_open = np.ascontiguousarray(np.where(is_closed, np.float32(np.nan), readings))
+        faults, changes = find_faults(while_open, slots, habits, runs, rules)
+        is_impossible = (readings[is_closed] < 0) | (readings[is_closed] > rules.highest)
+        faults[is_closed] = np.where(is_impossible, Fault.RANGE, Fault.OK)
+        return faults, changes
 
 
 def is_sound(faults: Faults) -> NDArray[np.bool_]:
@@ -86,6 +99,8 @@ def trusted(readings: Floats, faults: Faults, screening: Screening, measure: Mea
     """The readings, with NaN in place of those that `screening` keeps out."""
     if screening == "health":
         keep = is_sound(faults)
+        if _is_never_zero(measure):  # on a closed road, a zero is no fault, but it is no speed
+            keep &= readings > 0
     elif screening == "zeros":
         keep = (readings > 0) & np.isfinite(readings)
     else:

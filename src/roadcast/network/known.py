@@ -3,19 +3,20 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from roadcast.compiled import compiled
 from roadcast.errors import RoadcastError
 from roadcast.network.clock import Clock, Integers
 
 OPEN = "open"
+CLOSED_SHARE = 0.2  # a road with less than this open says nothing of its usual traffic
 EVERY_SENSOR = ""
 ALWAYS, NEVER = -(2**62), 2**62  # in place of a time of publication, or of an end
+LAST_SLOT = 2**40  # at which everything has been published
 COLUMNS = {
     "input": "str",
     "start": "int64",
@@ -71,6 +72,11 @@ class Known:
         return cls(clock, rows.iloc[np.lexsort(order.T[::-1])].reset_index(drop=True))
 
     @classmethod
+    def blank(cls, clock: Clock) -> Self:
+        """With no rows, on a `clock`."""
+        return cls(clock, _NO_ROWS)
+
+    @classmethod
     def joined(cls, tables: Iterable["Known | None"]) -> "Known | None":
         """Several `tables` as one, on the first's clock. A later table corrects an earlier one.
 
@@ -86,6 +92,28 @@ class Known:
         newest = rows.groupby(["input", "start", "sensor", "published"]).age.transform("min")
         return cls(clock, rows[rows.age == newest].drop(columns="age").reset_index(drop=True))
 
+    @classmethod
+    def unpacked(
+        cls, clock: Clock, texts: dict[str, list[str]], arrays: Mapping[str, NDArray[Any]]
+    ) -> Self:
+        """From the `texts` and `arrays` that `packed` gave, on their `clock`."""
+        columns = {
+            name: pd.Index(texts[name]).take(arrays[name]) if name in texts else arrays[name]
+            for name in COLUMNS
+        }
+        return cls(clock, pd.DataFrame(columns).astype(COLUMNS))
+
+    def packed(self) -> tuple[dict[str, list[str]], dict[str, NDArray[Any]]]:
+        """For storing: each text column's distinct values, and every column as numbers."""
+        texts, arrays = {}, {}
+        for name, kind in COLUMNS.items():
+            if kind == "str":
+                arrays[name], distinct = pd.factorize(self.rows[name])
+                texts[name] = distinct.tolist()
+            else:
+                arrays[name] = self.rows[name].to_numpy()
+        return texts, arrays
+
     def __repr__(self) -> str:
         return f"Known({', '.join(self.names)}; {len(self.rows):,} rows)"
 
@@ -96,19 +124,31 @@ class Known:
 
     def labels(self, name: str) -> list[str]:
         """The labels of the input with this `name`, in order. An input of numbers has none."""
-        return sorted(set(self._inputs[name].label.unique()) - {""})
+        return [label for label in self._inputs.get(name, {}) if label]
+
+    def columns(self, name: str, label: str = "") -> int:
+        """The most that `laid` can give, for this `name` and `label`."""
+        return len(self._spans(name, label).ids) + 1
 
     def is_dated(self, name: str) -> bool:
         """Whether any row of the input with this `name` says when it was published."""
-        return bool((self._inputs[name].published > ALWAYS).any())
+        return any(spans.published[0] > ALWAYS for spans in self._inputs.get(name, {}).values())
+
+    def has_values(self, name: str) -> bool:
+        """Whether any row of the input with this `name` is other than 0 or "none applies"."""
+        return any(spans.value.any() for spans in self._inputs.get(name, {}).values())
+
+    def publications(self) -> Integers:
+        """In order, the first slot at which each set of dated rows is known."""
+        published = np.unique(self.rows.published.to_numpy())
+        slots: Integers = -((self.clock.phase - published[published > ALWAYS]) // self.clock.step)
+        return slots
 
     def between(self, start: int, stop: int) -> Self:
         """The rows that bear on the slots from `start` up to `stop`, left whole."""
         first, last = self._seconds(start), self._seconds(stop)
-        rows = self.rows
-        # A revision that ends a span sooner must stay as long as the row that it replaces.
-        end = rows.groupby(["input", "start", "sensor"], sort=False).end.transform("max")
-        return replace(self, rows=rows[(rows.start < last) & (end > first)])
+        chosen = (self.rows.start.to_numpy() < last) & (self._latest_ends > first)
+        return self if chosen.all() else replace(self, rows=self.rows[chosen])
 
     def until(self, stop: int) -> Self:
         """Only what lies before the slot `stop`, and was published before it."""
@@ -146,32 +186,30 @@ class Known:
             known_at: A slot, or one for each of `slots`. Rows published after it began are unused.
             label: Which one, for an input of labels.
         """
-        rows = self._inputs.get(name, _no_rows())
-        start, end = (rows[name].to_numpy() - self._seconds(slots.start) for name in TIMES[:2])
-        chosen = (end > 0) & (start < len(slots) * self.clock.step)
-        chosen &= rows.label.to_numpy() == label
-        rows, start, end = rows[chosen], start[chosen], end[chosen]
-        places = sensors.get_indexer(pd.Index(rows.sensor))
+        spans, first, step = self._spans(name, label), self._seconds(slots.start), self.clock.step
+        rows = np.flatnonzero((spans.end > first) & (spans.start < self._seconds(slots.stop)))
+        places = np.full(len(spans.ids), -1)
+        if len(spans.ids):
+            places = sensors.get_indexer(spans.ids)
+        places = np.append(places, _EVERY_SENSOR)[spans.sensor[rows]]
+        rows, places = rows[places != -1], places[places != -1]
         named = np.unique(places[places >= 0])
         column_of = np.zeros(len(sensors), np.int64)
         column_of[named] = np.arange(1, len(named) + 1)
-        columns = np.where(places >= 0, column_of[places], _ELSEWHERE)
-        columns[rows.sensor.to_numpy() == EVERY_SENSOR] = _EVERY_COLUMN
 
         total, covered = np.zeros((2, len(slots), len(named) + 1))
         if len(rows):
-            spans = _Spans(
-                start / self.clock.step,
-                end / self.clock.step,
-                np.array(rows.published),
-                np.array(rows.withdrawn),
-                columns,
-                np.array(rows.value),
+            from roadcast.network.laying import lay  # which reading a file must not wait for
+
+            lay(
+                np.column_stack([spans.start[rows] - first, spans.end[rows] - first]) / step,
+                np.column_stack([spans.published[rows], spans.withdrawn[rows]]),
+                np.where(places >= 0, column_of[places.clip(0)], _EVERY_SENSOR),
+                spans.value[rows],
+                np.full(len(slots), np.asarray(known_at) * step + self.clock.phase),
+                total,
+                covered,
             )
-            known_by = np.full(
-                len(slots), np.asarray(known_at) * self.clock.step + self.clock.phase
-            )
-            _lay(spans, known_by, total, covered)
         values = np.divide(total, covered, out=np.full_like(total, np.nan), where=covered > 0)
         return Laid(values.astype(np.float32), covered.astype(np.float32), column_of)
 
@@ -191,9 +229,22 @@ class Known:
     def _seconds(self, slot: int) -> int:
         return slot * self.clock.step + self.clock.phase
 
+    def _spans(self, name: str, label: str) -> "_Spans":
+        by_label = self._inputs.get(name, {})
+        is_numbers_wanted_of_labels = not label and any(by_label)
+        return _NO_SPANS if is_numbers_wanted_of_labels else by_label.get(label, _NO_SPANS)
+
     @cached_property
-    def _inputs(self) -> dict[str, pd.DataFrame]:
-        """Each input's rows, the winning ones first, with the time when each was `withdrawn`."""
+    def _latest_ends(self) -> Integers:
+        """A revision that ends a span sooner matters for as long as the row that it replaces."""
+        rows = self.rows
+        if (rows.published == ALWAYS).all():
+            return rows.end.to_numpy()
+        return rows.groupby(["input", "start", "sensor"]).end.transform("max").to_numpy()
+
+    @cached_property
+    def _inputs(self) -> dict[str, dict[str, "_Spans"]]:
+        """By name and label."""
         found = {}
         for name, rows in self.rows.groupby("input"):
             is_labelled = rows.label != ""
@@ -203,12 +254,32 @@ class Known:
                     f"{rows.label[is_labelled].iloc[0]!r} in others; give it only one kind."
                 )
             rows = rows.sort_values("published", ascending=False, kind="stable")
-            found[str(name)] = rows.assign(withdrawn=_withdrawals(rows))
+            by_label = rows.assign(withdrawn=_withdrawals(rows)).groupby("label")
+            found[str(name)] = {str(label): _Spans.of(own) for label, own in by_label}
         return found
 
 
-def _no_rows() -> pd.DataFrame:
-    return pd.DataFrame(columns=[*COLUMNS, "withdrawn"]).astype(COLUMNS)
+class _Spans(NamedTuple):
+    """Rows as arrays, with the winning ones first."""
+
+    start: Integers
+    end: Integers
+    published: Integers
+    withdrawn: Integers
+    value: NDArray[np.float32]
+    sensor: Integers  # a position in `ids`, or -1 for every sensor
+    ids: pd.Index
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame) -> Self:
+        sensor, ids = pd.factorize(rows.sensor.where(rows.sensor != EVERY_SENSOR))
+        start, end, published, withdrawn = rows[[*TIMES, "withdrawn"]].to_numpy(np.int64).T
+        return cls(start, end, published, withdrawn, rows.value.to_numpy(), sensor, ids)
+
+
+_NO_ROWS = pd.DataFrame(columns=list(COLUMNS)).astype(COLUMNS)
+_NO_SPANS = _Spans.of(_NO_ROWS.assign(withdrawn=NEVER))
+_EVERY_SENSOR = -2  # apart from the -1 of an id that is not found
 
 
 def _withdrawals(rows: pd.DataFrame) -> Integers:
@@ -219,33 +290,3 @@ def _withdrawals(rows: pd.DataFrame) -> Integers:
     versions = rows[keys].drop_duplicates()
     versions["withdrawn"] = versions.groupby(keys[:2]).published.shift(fill_value=NEVER)
     return rows[keys].merge(versions, how="left").withdrawn.to_numpy()
-
-
-_EVERY_COLUMN, _ELSEWHERE = -1, -2
-
-
-class _Spans(NamedTuple):
-    start: NDArray[np.float64]  # in slots from the first
-    end: NDArray[np.float64]
-    published: Integers
-    withdrawn: Integers
-    column: Integers
-    value: NDArray[np.float32]
-
-
-@compiled
-def _lay(
-    spans: _Spans, known_by: Integers, total: NDArray[np.float64], covered: NDArray[np.float64]
-) -> None:
-    """Each row in turn fills what is left of the slots that it overlaps."""
-    for row in range(len(spans.start)):
-        start, end, own = spans.start[row], spans.end[row], spans.column[row]
-        if own == _ELSEWHERE:
-            continue
-        first, stop = (0, total.shape[1]) if own == _EVERY_COLUMN else (own, own + 1)
-        for slot in range(int(max(start, 0)), int(min(np.ceil(end), len(total)))):
-            if spans.published[row] <= known_by[slot] < spans.withdrawn[row]:
-                for column in range(first, stop):
-                    share = min(min(end, slot + 1) - max(start, slot), 1 - covered[slot, column])
-                    total[slot, column] += share * spans.value[row]
-                    covered[slot, column] += share

@@ -14,7 +14,7 @@ from roadcast.errors import RoadcastError
 from roadcast.network.choices import ReadChoices
 from roadcast.network.clock import Clock, Time, describe_span
 from roadcast.network.graph import Graph, reordered
-from roadcast.network.known import Known
+from roadcast.network.known import LAST_SLOT, Known
 from roadcast.network.measure import Measure
 
 Floats = NDArray[np.float32]
@@ -139,6 +139,12 @@ class Network:
         if (columns < 0).any():
             raise RoadcastError(f"No sensor has the id {wanted[columns.argmin()]!r}; check it.")
         return reindexed(self, self.sensors.index[columns])
+
+    def open_shares(self) -> Floats | None:
+        """By (time, sensor), how much of each road turned out to be open; None if all of each."""
+        if self.known is None:
+            return None
+        return self.known.open_shares(self.slots, self.sensors.index, LAST_SLOT)
 
     def to_frame(self) -> pd.DataFrame:
         """A wide table: a row for each time, a column for each sensor."""

@@ -1,0 +1,176 @@
+"""Effects are put into plain invented counts by hand, and must come back out."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+import roadcast
+from support import assert_same_forecasts
+
+DAYS, FITTED = 77, 63 * 24
+TIMES = pd.date_range("2024-03-04", periods=DAYS * 24, freq="h", name="timestamp")
+IDS = list("abcdef")
+RAIN, MATCH = 0.75, 1.6  # each multiplies the counts; a match only those of "a"
+
+
+def spells(random, hours=8):
+    return lfilter([np.sqrt(2 / hours)], [1, 1 / hours - 1], random.standard_normal(len(TIMES)))
+
+
+RANDOM = np.random.default_rng(0)
+WEATHER = pd.DataFrame({"rain": 2.0 * (spells(RANDOM) > 0.8), "noise": spells(RANDOM), "flat": 3.0})
+WEATHER.insert(0, "timestamp", TIMES)
+STARTS = TIMES[17::24][[3, 11, 16, 26, 30, 39, 48, 54, 65]]
+EVENTS = pd.DataFrame({"start": STARTS, "end": STARTS + pd.Timedelta("3h"), "event": "match"})
+PLAIN = np.outer(1.2 - np.cos(TIMES.hour / 24 * 2 * np.pi), 300 + 40 * np.arange(len(IDS)))
+EXPECTED = PLAIN * np.where(WEATHER.rain, RAIN, 1)[:, None]
+for start in STARTS:
+    EXPECTED[TIMES.get_loc(start) :][:3, 0] *= MATCH
+COUNTS = pd.DataFrame(RANDOM.poisson(EXPECTED), TIMES, IDS)
+
+
+def network(counts=COUNTS, known=None):
+    return roadcast.read(counts, unit="veh/h", known=known)
+
+
+def fitted(known, model="climatology", **options):
+    return roadcast.fit(network(COUNTS[:FITTED]), model, horizon=72, known=known, **options)
+
+
+def error(table):
+    rows = TIMES.get_indexer(table.time)
+    return np.abs(table.forecast - EXPECTED[rows, pd.Index(IDS).get_indexer(table.sensor)]).mean()
+
+
+def backtest(model, known, **options):
+    span = {"since": TIMES[FITTED], "at": TIMES[-73], "every": 31}
+    return model.forecast(network(), known=known, **span, **options)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fitted([WEATHER, EVENTS], "anchornet", effort="quick")
+
+
+def test_real_effects_are_recovered_and_no_others(model):
+    effects = model.effects().set_index(["input", "sensor"]).effect
+    assert model.inputs == ["event", "flat", "noise", "rain"]
+    assert set(effects.index.unique("input")) == {"event", "rain"}
+    assert effects["rain"].to_numpy() == pytest.approx(RAIN - 1, rel=0.1)
+    assert effects["event"].drop("a").abs().max() < 0.03
+
+    table = model.forecast(network(), known=[WEATHER, EVENTS], at=STARTS[-1] - pd.Timedelta("1D"))
+    during = table[table.time.between(STARTS[-1], STARTS[-1] + pd.Timedelta("2h"))]
+    assert error(during[during.sensor == "a"]) < 0.2 * (MATCH - 1) * PLAIN[18, 0]
+    assert error(backtest(model, [WEATHER, EVENTS])) < 0.02 * PLAIN.mean()
+
+
+def test_useless_inputs_change_nothing():
+    assert_same_forecasts(
+        backtest(fitted(WEATHER.drop(columns="rain")), WEATHER), backtest(fitted(None), None)
+    )
+
+
+def test_a_missing_input_falls_back_and_says_so(model, caplog):
+    without = error(backtest(roadcast.load("pretrained"), None, horizon=72))
+    assert error(backtest(model, None)) < 1.15 * without
+    assert "'rain' is not given" in caplog.text
+
+    at, caplog_start = TIMES[FITTED + 100], len(caplog.text)
+    whole, short = (
+        model.forecast(network(), known=[weather, EVENTS], at=at)
+        for weather in (WEATHER, WEATHER[: FITTED + 125])
+    )
+    assert "'rain' is missing for 48 of the 72 steps" in caplog.text[caplog_start:]
+    assert_same_forecasts(whole[whole.step <= 20], short[short.step <= 20])
+    last_day = whole.step > 48
+    widths = [
+        ((each.upper - each.lower) / each.forecast)[last_day].mean() for each in (whole, short)
+    ]
+    assert widths[1] > 2 * widths[0]
+
+
+def test_unseen_labels_and_inputs_are_named(model, caplog):
+    at = STARTS[-1] - pd.Timedelta("1D")
+    model.forecast(network(), known=[WEATHER.assign(fog=1), EVENTS.assign(event="Fair")], at=at)
+    assert "'event' has 'fair', which training never saw" in caplog.text
+    assert "not fitted with 'fog'" in caplog.text
+
+
+def test_the_parts_add_up(model):
+    works = pd.DataFrame({"start": [TIMES[-60]], "end": [TIMES[-50]], "sensor": "b", "open": 0.5})
+    table = backtest(model, [WEATHER, EVENTS, works], parts=True)
+    parts = table.filter(like="part_")
+    assert list(parts) == [f"part_{x}" for x in ("usual", "level", "event", "rain", "open", "rest")]
+    assert parts.sum(axis=1).to_numpy() == pytest.approx(table.forecast, abs=0.01)
+    is_wet = table.time.isin(TIMES[WEATHER.rain > 0])
+    assert (table.part_rain / table.usual)[is_wet].median() < -0.15
+
+
+def test_the_level_part_holds_a_fresh_change_of_level():
+    counts = pd.DataFrame(np.random.default_rng(1).poisson(PLAIN), TIMES, IDS)
+    counts = counts[: -4 * 24].copy()  # up to a Wednesday's end
+    counts.iloc[-40:, 0] //= 2
+    table = roadcast.load("pretrained").forecast(network(counts), parts=True)
+    totals = table.groupby("sensor")[["usual", "part_level", "part_rest"]].sum()
+    assert totals.part_level["a"] < -0.3 * totals.usual["a"]
+    assert totals.part_rest.abs().max() < 0.05 * totals.usual.min()
+
+
+def forecasts_of_weather():
+    """Each noon gives the next three days, more wrongly the further ahead."""
+    random, tables = np.random.default_rng(2), []
+    for row in range(12, len(TIMES) - 72, 24):
+        table = WEATHER[["timestamp", "rain"]][row : row + 72].assign(published=TIMES[row])
+        table["rain"] = table.rain.mask(random.random(72) < np.arange(72) / 200, 1.0)
+        tables.append(table)
+    return pd.concat(tables)
+
+
+@pytest.mark.parametrize("weather", [WEATHER[: FITTED + 90], forecasts_of_weather()])
+def test_a_backtest_equals_the_live_forecast_and_a_saved_model_moved_on(model, weather, tmp_path):
+    table = model.forecast(network(), known=weather, since=TIMES[FITTED], at=TIMES[FITTED + 120])
+    for row in (FITTED + 11, FITTED + 12, FITTED + 119):
+        then = weather[weather.published <= TIMES[row]] if "published" in weather else weather
+        live = model.forecast(network(COUNTS[: row + 1]), known=then)
+        assert_same_forecasts(table[table.issued == TIMES[row]], live)
+
+    model.advanced(network(COUNTS[: row - 5]), known=then).save(tmp_path / "model")
+    later = then[then.timestamp >= TIMES[row - 5]] if "published" in weather else then
+    moved = roadcast.load(tmp_path / "model")
+    assert_same_forecasts(moved.forecast(network(COUNTS[row - 5 : row + 1]), known=later), live)
+
+
+@pytest.mark.parametrize("days", [2, 20])
+def test_a_closure_needs_no_history_and_leaves_no_trace(days):
+    first, stop = FITTED - 24 * days, FITTED + 9
+    counts = COUNTS.copy()
+    counts.iloc[first:stop, 1] = 0
+    works = pd.DataFrame({"start": [TIMES[first]], "end": [TIMES[stop]], "sensor": "b", "open": 0})
+    pretrained = roadcast.load("pretrained")
+    table = pretrained.forecast(network(counts[:FITTED]), known=works, horizon=24)
+    table = table[table.sensor == "b"]
+    assert (table.upper[:9] == 0).all()
+    assert set(table.health) == {"ok"}
+    assert table.forecast[9:].to_numpy() == pytest.approx(PLAIN[stop : FITTED + 24, 1], rel=0.15)
+    told, untold = (roadcast.inspect(network(counts, each)).health for each in (works, None))
+    assert told.loc["b", "zero"] == 0 < untold.loc["b", "zero"]
+
+
+def test_a_closure_published_later_is_unknown_before():
+    works = pd.DataFrame({"start": [TIMES[-9]], "end": [TIMES[-1]], "open": 0})
+    table = roadcast.load("pretrained").forecast(
+        network(), known=works.assign(published=TIMES[-12]), since=TIMES[-13], at=TIMES[-12]
+    )
+    lowest = table.groupby("issued").forecast.min()
+    assert lowest.iloc[0] > 30
+    assert lowest.iloc[1] == 0
+
+
+def test_an_update_keeps_the_effects_and_learns_new_ones():
+    rain = WEATHER[["timestamp", "rain"]]
+    earlier = roadcast.fit(network(COUNTS[: 30 * 24]), "climatology", known=rain)
+    for counts in (COUNTS, COUNTS[30 * 24 :]):
+        updated = roadcast.fit(network(counts), start_from=earlier, known=[rain, EVENTS])
+        assert set(updated.effects().input) == {"rain", "event"}
