@@ -113,7 +113,9 @@ def test_light_commands_stay_light(run, line, heavy):
 
 
 def test_the_demo(run, tmp_path):
-    assert "simulated" in run("demo -o shown").out
+    printed = run("demo -o shown").out
+    assert "simulated" in printed
+    assert re.search(r"heavy rain changes speeds by -[12]\d%", printed)
     assert len(pd.read_csv(tmp_path / "shown/forecast.csv")) == 72 * 12
     assert "The data is simulated" in (tmp_path / "shown/report.html").read_text()
     run("forecast shown/model.roadcast shown/simulated")

@@ -209,7 +209,17 @@ def test_labels_do_not_split_on_spelling_and_a_blank_is_none():
     known = read_known(table, roads())
     assert known.labels("event") == ["fair", "home match"]
     same(laid(known, "event", label="home match")[0], [1, 1, NAN, NAN])
-    same(laid(known, "event")[0], [NAN, NAN, 0, NAN])
+    assert known.rows.sort_values("start").value.tolist() == [1, 1, 0, 1]
+
+
+def test_no_is_no_label_and_a_guarded_label_is_its_text(file):
+    known = read_known(file("date,event\n2024-03-12,no\n2024-03-13,'=x\n2024-03-14,No\n"), roads())
+    assert known.labels("event") == ["=x"]
+
+
+def test_an_id_may_be_a_huge_number(file):
+    path = file(f'[{{"date": "2024-03-13", "id": {2**70}, "rain": 2}}]', "weather.json")
+    assert read_known(path, roads()).names == ["rain"]
 
 
 def test_a_list_may_be_empty_and_a_cell_may_be_a_list(file):

@@ -105,7 +105,7 @@ def _arrow(frame: Frame) -> pa.Table:
 def _array(cells: "pd.Series[Any] | pd.Index[Any]") -> pa.Array:
     try:
         return pa.array(cells, from_pandas=True)
-    except (pa.ArrowInvalid, pa.ArrowTypeError):  # numbers and words in one column
+    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):  # mixed, or over 64 bits
         return pa.array([None if pd.isna(cell) else str(cell) for cell in cells], pa.string())
 
 

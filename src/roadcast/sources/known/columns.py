@@ -39,7 +39,9 @@ class Columns:
 
     def labels(self, column: str) -> Labels:
         """A column as text, with every way of writing 'no value' made blank."""
-        return Labels.of(self.cells[column]).map(lambda text: "" if is_blank(text) else text)
+        return self.table.ids_in(self.cells[column]).map(
+            lambda text: "" if is_blank(text) else text
+        )
 
     def only(self, columns: Sequence[str]) -> Table:
         heading = replace(self.table.heading, names=list(columns))

@@ -72,7 +72,7 @@ def input_in(columns: Columns, header: str, decimal: DecimalMark | None) -> pd.D
         values = _open_shares(columns, header, texts, decimal)
     elif not filled:
         return None
-    elif texts.where(is_number).sum() >= max(texts.where(_is_worded).sum(), 1):
+    elif _are_numbers(texts):
         values = _numbers(columns, header, texts.map(lambda t: _AMONG_NUMBERS.get(t, t)), decimal)
         values[np.isin(values, np.array(NO_VALUE, np.float32))] = np.nan
     else:
@@ -92,8 +92,12 @@ def one_label(columns: Columns, label: str, texts: list[str]) -> pd.DataFrame:
     return pd.DataFrame({"label": label, "value": 1.0}, pd.Index(rows))
 
 
-def _is_worded(text: str) -> bool:
-    return bool(text) and not is_number(text) and text not in _AMONG_NUMBERS
+def _are_numbers(texts: Labels) -> bool:
+    """Whether numbers outweigh words. Where they are all 0 or "no", they only say "no label"."""
+    numbers = texts.where(is_number).sum()
+    worded = texts.where(lambda t: t and not is_number(t) and t not in _AMONG_NUMBERS).sum()
+    says_none = all(text == "0" for text in texts.texts if is_number(text))
+    return bool(numbers >= max(worded, 1) and not (worded and says_none))
 
 
 def _numbers(columns: Columns, header: str, texts: Labels, decimal: DecimalMark | None) -> Floats:
