@@ -17,6 +17,7 @@ from roadcast.network.clock import HOUR, Integers
 
 REACH_OF_MEAN = 1.6  # an 80% interval's, in mean errors; as true of normal errors as of Laplace's
 FEWEST_READ = 0.3  # of a group, for a past day to say anything about it
+SENSOR_HOURS_AT_ONCE = 10_000
 TINY, HUGE = np.float32(1e-12), np.float32(1e12)
 
 # What is assumed where the rehearsal shows nothing. Chosen on three networks' validation data.
@@ -74,8 +75,13 @@ def _rehearsed(
     weights = np.zeros((len(starts), reach.shape[1]), np.float32)
     np.add.at(weights, span_of, reach)
 
-    errors = rehearsal.errors(int(first_hours[0] - rehearsal.today * HOURS), int(hours.sum()))
-    lasting, sizes = _lasting_errors(errors, starts, hours)
+    hour, ahead = int(first_hours[0] - rehearsal.today * HOURS), int(hours.sum())
+    size = max(SENSOR_HOURS_AT_ONCE // ahead, 1)
+    pieces = [
+        _lasting_errors(rehearsal.errors(hour, ahead, slice(first, first + size)), starts, hours)
+        for first in range(0, reach.shape[1], size)
+    ]
+    lasting, sizes = (np.concatenate(each, axis=-1) for each in zip(*pieces, strict=True))
     readings = (hours * HOUR / max(clock.step, HOUR)).clip(min=1)[:, None]
     assumed = _across(groups, weights) * readings**ASSUMED_POWER
     # A span that is too far ahead to have been rehearsed takes after the one before it.

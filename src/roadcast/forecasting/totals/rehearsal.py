@@ -50,14 +50,14 @@ class Rehearsal:
         before_today = usual[:, :-1].reshape(len(means), -1)
         return cls(today, LEVEL_KEPT * follows_level, usual[:, -1], before_today, departures)
 
-    def errors(self, hour: int, hours: int) -> Floats:
+    def errors(self, hour: int, hours: int, sensors: slice) -> Floats:
         """(sensor, past day, hour ahead): of forecasts made at the start of this hour of the day.
 
         NaN where there is no reading to compare with, as there is none from today on.
         """
 
         def around_each_start(values: Floats) -> Floats:
-            padded = np.pad(values, [(0, 0), (LEVEL_HOURS, hours)], constant_values=np.nan)
+            padded = np.pad(values[sensors], [(0, 0), (LEVEL_HOURS, hours)], constant_values=np.nan)
             windows = sliding_window_view(padded, LEVEL_HOURS + hours, axis=1)
             return windows[:, hour : REHEARSED_DAYS * HOURS : HOURS]
 
