@@ -55,8 +55,8 @@ def test_the_test_period_cannot_reach_the_weights():
 
 
 def test_folds_refit_the_baselines_and_seeds_give_a_spread():
-    model = "anchornet:from-scratch"  # a fit that kept the pretrained weights would have no spread
-    board = roadcast.benchmark(NETWORK, model, seeds=2, folds=True, effort="quick")
+    model = "res-dlinear"  # a fit that kept the pretrained weights would have no spread
+    board = roadcast.benchmark(NETWORK, model, seeds=2, folds=True, budget=0.02)
     frame = board.to_frame().set_index(["model", "fold"])
     assert len(board.to_list()) == 8
     assert (frame.loc[model, "mae_std"] > 0).all()

@@ -107,6 +107,20 @@ def test_gaps_and_faults_in_the_day_so_far_are_filled_and_widen_the_interval(mod
     assert_same_forecasts(filled.drop(1), clean.drop(1))
 
 
+def test_a_closed_road_adds_nothing_even_where_its_readings_are_missing(model, noon):
+    works = pd.DataFrame({"start": ["2024-01-17 06:00"], "end": ["2024-01-19"], "open": 0})
+    silent = edited(noon, np.s_[-6:], np.nan)
+    table = model.forecast(silent, known=works, total="1d", groups="all")
+    expected = np.repeat([[noon.readings[-12:-6].sum()], [0]], 3, axis=1)
+    assert table[["forecast", "lower", "upper"]].to_numpy() == pytest.approx(expected, abs=0.1)
+
+
+def test_the_parts_of_a_total_add_up(model, noon):
+    table = model.forecast(noon, total="1d", groups="all", parts=True)
+    assert list(table["part_so_far"]) == [noon.readings[-12:].sum(), 0]
+    assert table.filter(like="part_").sum(axis=1).to_numpy() == pytest.approx(table["forecast"])
+
+
 def test_a_sensor_that_began_today_has_its_morning_filled_from_the_others(noon):
     late = edited(noon, np.s_[:-2, 1], np.nan)
     table, steps = PRETRAINED.forecast(late, total="1d"), PRETRAINED.forecast(late, horizon=12)

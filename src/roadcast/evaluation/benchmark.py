@@ -53,7 +53,8 @@ def benchmark(
     Args:
         network: The readings, as `fit` takes them.
         models: Their names, as a list or with commas between.
-        known: Weather, events or closures: a path, a table or a list of them.
+        known: Weather, events or closures: a path, a table or a list of them. The baselines
+            and the window track use none.
         protocol: "standard" scores every test window at the data's own step. "planning" scores
             hourly forecasts of the next day and week, on 400 pairs of day and sensor.
         track: "open" or "window". By default each model's own, or "open" for planning.
@@ -78,7 +79,8 @@ def benchmark(
         raise RoadcastError("The window track allows no pretrained weights; use --track open.")
     if not seeds or not 0 < budget < np.inf:
         raise RoadcastError("There is nothing to run; give --seeds and --budget above 0.")
-    protocols = _protocols(protocol, as_network(network, None, known), split, folds, horizon)
+    network = as_network(network, None, known)
+    protocols = _protocols(protocol, network, split, folds, horizon)
     own = _own_settings(names, settings or {})
     trials = [
         Trial(each, name, seed, track, effort, own[name], budget, minutes, device)
@@ -86,8 +88,11 @@ def benchmark(
         for name in names
         for seed in (seeds[:1] if name in (*UNFITTED, PRETRAINED) else seeds)
     ]
+    trials = [trial.on_its_track() for trial in trials]
+    if network.known and not any(trial.protocol.network.known for trial in trials):
+        logger.warning("The known inputs are not used, as only the open track allows them.")
     baselines = [
-        replace(trials[0], protocol=each, model=name, settings={})
+        replace(trials[0], protocol=each.without_known, model=name, settings={})
         for each in protocols
         for name in BASELINES
     ]

@@ -18,7 +18,7 @@ from roadcast.models.base import Model
 from roadcast.models.registry import registered
 from roadcast.network import Network
 from roadcast.network.spans import Span
-from roadcast.sources import read
+from roadcast.sources import read, with_known
 
 PER_DAY = 48
 FITTED_ROWS = 5 * PER_DAY + 17  # part of the way through a day
@@ -87,6 +87,15 @@ def totals_in_a_backtest_see_no_future_and_equal_the_live_ones(subject: Subject)
     _same(backtest[backtest["issued"] == times[row]], live)
 
 
+def a_known_input_is_used_only_once_it_is_published(subject: Subject) -> None:
+    network, times, row = subject.network, subject.times, 8 * PER_DAY + 14
+    closure = pd.DataFrame({"start": times[[row - 3]], "end": times[[row + 6]], "open": 0})
+    told = with_known(network, closure.assign(published=times[row + 1]))
+    backtest = subject.model.forecast(told, since=times[row], at=times[row + 1])
+    for time, then in ((times[row], network), (times[row + 1], told)):
+        _same(backtest[backtest["issued"] == time], subject.model.forecast(then.until(time)))
+
+
 def a_model_moved_forward_needs_only_the_later_readings(subject: Subject) -> None:
     network, model = subject.network, subject.model
     moved = model.advanced(network.until(subject.times[350]))
@@ -139,6 +148,7 @@ CHECKS: tuple[Callable[[Subject], None], ...] = (
     scrambling_the_future_changes_no_forecast,
     a_backtest_equals_the_live_forecast,
     totals_in_a_backtest_see_no_future_and_equal_the_live_ones,
+    a_known_input_is_used_only_once_it_is_published,
     a_model_moved_forward_needs_only_the_later_readings,
     the_order_of_rows_and_columns_changes_nothing,
     a_saved_model_forecasts_the_same,

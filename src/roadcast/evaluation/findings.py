@@ -4,6 +4,7 @@ import numpy as np
 
 from roadcast.evaluation.backtest import Backtest
 from roadcast.evaluation.forecasts import ModelForecasts
+from roadcast.evaluation.hindsight import hindsight, inputs_used
 from roadcast.network.clock import DAY, HOUR, Integers
 from roadcast.scoring.significance import Gap
 
@@ -60,7 +61,22 @@ def caveats(backtest: Backtest, cells_by_sensor: Integers) -> list[str]:
             f"The baselines learn from this data alone, which has {held} of readings before the "
             "first forecast, so they start out easy to beat; include earlier readings."
         )
-    return [*found, *backtest.notes]
+    return [*found, *_on_known_inputs(backtest.of_cells), *backtest.notes]
+
+
+def _on_known_inputs(backtest: Backtest) -> list[str]:
+    """The inputs that were known only in hindsight, and those that a model had to do without."""
+    network, first = backtest.truth.network, int(backtest.issues[0])
+    scored = range(first + 1, min(backtest.stop, network.stop))
+    # Inputs may well end where the readings do, so no horizon is followed beyond that.
+    issues = range(first, max(scored.stop - backtest.horizon, first + 1))
+    models = [each for each in backtest.sources.values() if isinstance(each, ModelForecasts)]
+    used = [name for model in models for name in inputs_used(model.forecaster, model.data)]
+    return hindsight(network, scored, used) + [
+        f"{model.name}: {note}" if backtest.rivals else note
+        for model in models
+        for note in model.forecaster.known_notes(model.data, issues, backtest.horizon)
+    ]
 
 
 def flattered(backtest: Backtest) -> list[ModelForecasts]:

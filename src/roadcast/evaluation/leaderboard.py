@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from roadcast.evaluation.findings import which_is_better
+from roadcast.evaluation.hindsight import hindsight
 from roadcast.evaluation.protocol import Protocol
 from roadcast.evaluation.runs import Result
 from roadcast.forecasting.intervals import DEFAULT_LEVEL
@@ -54,8 +55,9 @@ class Leaderboard:
                 "baselines": {
                     baseline.trial.model: baseline.errors.pooled() | baseline.scores
                     for baseline in self.baselines
-                    if baseline.trial.protocol is result.trial.protocol
-                }
+                    if baseline.trial.protocol.fold == result.trial.protocol.fold
+                },
+                "caveats": self.caveats(result.trial.protocol.fold),
             }
             for result in self.results
         ]
@@ -139,6 +141,7 @@ class Leaderboard:
                 "publisher's copies of the week before, which reward a model for repeating them. "
                 "The measured MAE leaves them out."
             )
+        found += _on_known_inputs(runs)
         if trial.budget != 1:
             found.append(f"Trained for {trial.budget:g} of each recipe's epochs.")
         if cut := sorted({run.trial.model for run in runs if run.costs["cut_short"]}):
@@ -168,6 +171,20 @@ class Leaderboard:
 def seed_mean(results: Sequence[Result]) -> Errors:
     """The mean of the runs' errors, window by window."""
     return Errors(np.mean([result.errors.sums for result in results], axis=0))
+
+
+def _on_known_inputs(runs: Sequence[Result]) -> list[str]:
+    informed = [run for run in runs if run.trial.protocol.network.known is not None]
+    if not informed:
+        return []
+    protocol, used = informed[0].trial.protocol, [name for run in runs for name in run.inputs]
+    tested = protocol.split.test
+    found = hindsight(
+        protocol.network, range(tested.start, tested[-1] + protocol.horizon + 1), used
+    )
+    if without := dict.fromkeys(run.trial.model for run in runs if not run.inputs):
+        found.append(f"No known input was used by {', '.join(without)}.")
+    return found
 
 
 def _written(values: "pd.Series[float]", form: str) -> "pd.Series[str]":

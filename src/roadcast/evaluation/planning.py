@@ -58,7 +58,7 @@ class PlanningProtocol(Protocol):
 
     @property
     def before_test(self) -> Network:
-        return self.network.between(self.network.start, self.split.training.stop)
+        return self._before(self.split.training.stop)
 
     @cached_property
     def truth(self) -> Truth:

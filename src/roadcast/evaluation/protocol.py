@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -63,7 +63,7 @@ class Protocol:
     @property
     def before_test(self) -> Network:
         """All that a fit may see: nothing after the first test window's issue time."""
-        return self.network.between(self.network.start, self.split.test.start + 1)
+        return self._before(self.split.test.start + 1)
 
     @cached_property
     def truth(self) -> Truth:
@@ -78,6 +78,13 @@ class Protocol:
     def overlap(self) -> int:
         return overlap(self.horizon, self.split.test.step)
 
+    @cached_property
+    def without_known(self) -> Self:
+        """The same cells, for a model that may use no known input."""
+        if self.network.known is None:
+            return self
+        return replace(self, network=replace(self.network, known=None))
+
     def backtest(self, forecaster: Forecaster, stride: int = 1) -> Backtest:
         """The model on every `stride`th test window."""
         subject = ModelForecasts(forecaster.name, forecaster, self.network)
@@ -88,3 +95,7 @@ class Protocol:
     ) -> Iterator[ForecastBlock]:
         """The test forecasts, with the protocol's truth."""
         return self.backtest(forecaster, stride).model_blocks(corrupt)
+
+    def _before(self, stop: int) -> Network:
+        network = self.network.between(self.network.start, stop)
+        return replace(network, known=network.known and network.known.until(stop))

@@ -4,10 +4,10 @@ import hashlib
 import json
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from roadcast.errors import RoadcastError
 from roadcast.evaluation.baselines import Baselines
 from roadcast.evaluation.fingerprint import code_digest
 from roadcast.evaluation.forecasts import Forecasts, in_blocks
+from roadcast.evaluation.hindsight import inputs_used
 from roadcast.evaluation.planning import DAY_STEPS, PlanningProtocol
 from roadcast.evaluation.protocol import Protocol
 from roadcast.evaluation.truth import CellCounts
@@ -79,6 +80,12 @@ class Trial:
     def is_fitted(self) -> bool:
         return self.model not in UNFITTED
 
+    def on_its_track(self) -> Self:
+        """Without the known inputs, if its track allows none."""
+        if self.is_fitted and self.options.track == "open":
+            return self
+        return replace(self, protocol=self.protocol.without_known)
+
     @cached_property
     def key(self) -> str:
         """A digest of everything that decides the result, the code and shipped weights too."""
@@ -105,6 +112,7 @@ class Result:
     cells: CellCounts
     scores: dict[str, float]  # those that `errors` cannot give
     costs: dict[str, Any]
+    inputs: list[str]  # the known inputs that it used
     model_file: Path
 
     def __repr__(self) -> str:
@@ -124,6 +132,7 @@ class Result:
             "split": "/".join(map(str, trial.protocol.shares)),
             "fold": trial.protocol.fold,
             "budget": trial.budget,
+            "known_inputs": self.inputs,
             **self.costs,
             **self.scores,
             "left_out": self.cells.to_dict(),
@@ -143,16 +152,17 @@ def run(trial: Trial, folder: Path, fresh: bool = False) -> Result:
             forecaster.save(model_file)
             errors, cells, scores = score(protocol, protocol.backtest(forecaster).forecasts())
             costs = _costs(forecaster, protocol) | {"model_bytes": model_file.stat().st_size}
+            inputs = inputs_used(forecaster, protocol.network)
         else:
             errors, cells, scores = score(protocol, _last_week(protocol))
-            costs = _NO_COSTS
+            costs, inputs = _NO_COSTS, []
         with replacing(kept) as scratch:
-            figures = json.dumps([scores, costs])
+            figures = json.dumps([scores, costs, inputs])
             np.savez(scratch, sums=errors.sums, cells=cells.counts, figures=figures)
     with np.load(kept) as saved:
-        scores, costs = json.loads(str(saved["figures"]))
+        scores, costs, inputs = json.loads(str(saved["figures"]))
         errors, cells = Errors(saved["sums"]), CellCounts(saved["cells"])
-    return Result(trial, errors, cells, scores, costs, model_file)
+    return Result(trial, errors, cells, scores, costs, inputs, model_file)
 
 
 def score(

@@ -21,7 +21,6 @@ from roadcast.network import Floats
 from roadcast.network.clock import HOUR
 
 NORMAL_MEAN = math.sqrt(2 / math.pi)  # the mean size of a normal error, in standard deviations
-PART = "part_"  # begins the name of each part that adds up to the forecast
 
 Margins = Callable[[float], Floats]
 """For a level, how far the interval reaches below and above each total: (2, period, group)."""
@@ -82,8 +81,9 @@ class Adder:
         """The long table: a row for each issue time, group and whole period, in that order."""
         block, groups = self._block, self._totals.groups
         windows, steps, _ = block.forecast.shape
+        reasons = block.reasons() if parts else {}
         rows = [
-            self._rows(window, periods, level, parts)
+            self._rows(window, periods, level, reasons)
             for window in range(windows)
             if (periods := self._totals.periods(int(block.issues[window]), steps))
         ]
@@ -98,7 +98,7 @@ class Adder:
         )
 
     def _rows(
-        self, window: int, periods: Periods, level: float, parts: bool
+        self, window: int, periods: Periods, level: float, parts: dict[str, Floats]
     ) -> dict[str, np.ndarray]:
         block, totals = self._block, self._totals
         so_far = SoFar.nothing(len(block.sensors))
@@ -122,11 +122,9 @@ class Adder:
             "basis": self._weakest(block.basis[window]),
             "health": self._commonest_fault(block.health[window]),
         }
-        if parts:
-            shares = {name: each for name, each in block.parts.items() if name.startswith(PART)}
-            if shares and totals.days is not None:
-                columns[f"{PART}so_far"] = total(so_far.values, 0 * block.forecast[window])
-            columns |= {name: total(0, each[window]) for name, each in shares.items()}
+        if parts and totals.days is not None:
+            columns["part_so_far"] = total(so_far.values, 0 * block.forecast[window])
+        columns |= {f"part_{name}": total(0, each[window]) for name, each in parts.items()}
         return {
             name: np.broadcast_to(values, forecast.shape).T.ravel()
             for name, values in columns.items()

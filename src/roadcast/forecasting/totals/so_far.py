@@ -38,10 +38,12 @@ class SoFar(NamedTuple):
         # A sensor with no usual day of its own borrows the shape of the others'.
         others = usual[:, has_usual].sum(axis=1, keepdims=True) + np.float32(1e-6)
         shape = np.where(has_usual, usual, others)
+        shape = shape * (shares := _open_shares(block, window, day))
         level = whole.sum(axis=0, where=is_known) / (shape.sum(axis=0, where=is_known) + 1e-12)
+        level[has_usual & ~shape.any(axis=0, where=is_known)] = 1  # nothing says otherwise
         expected = shape * np.where(has_usual, level.clip(max=MOST_LEVEL), level)
 
-        doubt = rehearsal.typical_departures().T[hours]
+        doubt = rehearsal.typical_departures().T[hours] * shares
         doubt = np.where(has_usual & ~np.isnan(doubt), doubt, UNKNOWN_DOUBT * expected)
         past = slice(len(readings))
         return cls(
@@ -49,6 +51,14 @@ class SoFar(NamedTuple):
             np.where(has_usual, usual, expected)[past],
             np.where(is_known, np.float32(0), doubt)[past],
         )
+
+
+def _open_shares(block: ForecastBlock, window: int, day: range) -> Floats:
+    """(slot, sensor): how much of each road's traffic could pass, as known at the issue time."""
+    known, course, shares = block.evidence.known, block.evidence.course, None
+    if known is not None and course is not None and course.counts_vehicles:
+        shares = known.open_shares(day, block.sensors, int(block.issues[window]))
+    return np.ones((len(day), 1), np.float32) if shares is None else shares
 
 
 def _without_dying_zeros(readings: Floats) -> Floats:
