@@ -46,3 +46,15 @@ def freeway():
 def fitted(freeway):
     """anchornet, fitted on the first nine days of `freeway`."""
     return roadcast.fit(freeway, until="2024-01-16 23:45", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def showery():
+    """Six weeks of hourly counts, with the simulator's weather and matches."""
+    return small_network(6, 42, 60, quantity="flow", known=["weather", "events"])
+
+
+@pytest.fixture(scope="session")
+def weatherwise(showery):
+    """climatology, fitted on the first five weeks of `showery`."""
+    return roadcast.fit(showery, "climatology", until="2024-02-11 23:00")

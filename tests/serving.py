@@ -34,9 +34,9 @@ def running(*arguments):
 
 
 @contextmanager
-def in_this_process(service, token=None):
+def in_this_process(service, token=None, listener=None):
     """A client of a service that a thread serves over loopback."""
-    with server.listen("127.0.0.1", 0, token) as listener:
+    with listener or server.listen("127.0.0.1", 0, token) as listener:
         http = server.http_server(server.create_app(service, token))
         thread = threading.Thread(target=http.run, args=[[listener]])
         thread.start()

@@ -112,10 +112,14 @@ def test_light_commands_stay_light(run, line, heavy):
     assert f" {heavy}\n" not in imports
 
 
-def test_the_demo(run, tmp_path):
-    printed = run("demo -o shown").out
+def test_the_demo(run, tmp_path, monkeypatch):
+    served = []
+    monkeypatch.setattr("roadcast.cli.demo.serve_demo", lambda *given: served.extend(given))
+    printed = run("demo -o shown --live").out
     assert "simulated" in printed
     assert re.search(r"heavy rain changes speeds by -[12]\d%", printed)
+    model, network, start, _ = served
+    assert roadcast.load(model).record.stop < start < network.stop
     assert len(pd.read_csv(tmp_path / "shown/forecast.csv")) == 72 * 12
     assert "The data is simulated" in (tmp_path / "shown/report.html").read_text()
     run("forecast shown/model.roadcast shown/simulated")

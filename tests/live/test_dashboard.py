@@ -28,6 +28,11 @@ RED_PIXELS = """() => {
     const red = [...Array(data.length / 4).keys()].filter(isRed);
     return red.map((pixel) => ({ x: pixel % map.width, y: Math.floor(pixel / map.width) }));
 }"""
+SHARE_IN_INK = """pixels => {
+    const pen = document.querySelector("#map").getContext("2d");
+    const isInk = ({ x, y }) => String(pen.getImageData(x, y, 1, 1).data) === "27,39,51,255";
+    return pixels.filter(isInk).length / pixels.length;
+}"""
 expect.set_options(timeout=30_000)
 
 
@@ -140,23 +145,45 @@ def test_an_operator_follows_a_crash_from_its_start_to_an_outage(client, town):
         assert "Not known" in page.get_attribute("#unusual", "data-empty")
 
 
-def test_a_phone_and_a_printer_get_the_whole_page(client):
+def test_a_phone_and_a_printer_get_the_whole_page_with_what_is_known(client, town):
     phone = {"viewport": {"width": 380, "height": 700}, "has_touch": True, "is_mobile": True}
-    with visit(client, **phone) as page:
-        page.goto(f"{client.base_url}/?sensor=nowhere")
+    with visit(client, query="/?sensor=nowhere", **phone) as page:
         expect(page.locator("#problems")).to_contain_text("No sensor has the id “nowhere”")
         page.fill("#search input", "onerror")
         page.locator("#search a").tap()
         expect(page.locator("#sensor")).to_have_text(AWKWARD_ID)
-        page.locator("#map").tap(position=page.evaluate(RED_PIXELS)[0])
+        red = page.evaluate(RED_PIXELS)
+        page.locator("#map").tap(position=red[0])
         expect(page.locator("#sensor")).to_contain_text(re.compile("R1-0[456]"))
         page.fill("#search input", "R1-05")
         page.locator("#search a").tap()
         expect(page.locator("#sensor")).to_contain_text(LONG_NAME)
+
+        # The crash closes the road, and the operator is told of rain and a match.
+        start, soon, later = (str(town[0].clock.time(town[1] + step)) for step in (-1, 4, 8))
+        closures = [{"sensor": f"R1-0{n}", "start": start, "end": soon, "open": 0} for n in "456"]
+        coming = {"start": soon, "end": later, "event": AWKWARD_ID, "<i>rain": 2.5}
+        client.post("/known", json=[*closures, coming]).raise_for_status()
+        expect(page.locator("#then span")).to_have_text(["3 closed", "<i>rain missing"])
+        expect(page.locator("#basis")).to_have_text("the road is closed")
+        expect(page.locator("#trip")).to_contain_text("closed at R1-04")
+        expect(page.locator("#unusual a")).to_have_count(0)
+        expect(page.locator("#closed summary")).to_have_text("3 sensors on closed roads")
+        expect(page.locator("#notes")).to_contain_text("not fitted with '<i>rain', 'event'")
+        expect(page.locator("#lanes path")).to_have_count(3)
+        event = f"event: {AWKWARD_ID}"
+        expect(page.locator("#chart .shape-label-text")).to_have_text(["closed", event])
+        expect(page.locator("#chart .annotation-text")).to_have_text("<i>rain, up to 2.5")
+        signs = page.evaluate(SHARE_IN_INK, red)
+        page.fill("#step", "4")
+        expect(page.locator("#then span")).to_have_text([event, "<i>rain 2.5"])
+        expect(page.locator("#shut")).to_be_hidden()
+        assert signs > 0.15 + page.evaluate(SHARE_IN_INK, red)
         assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
         page.emulate_media(media="print")
         expect(page.locator("#search")).to_be_hidden()
-        for part in ("#unusual a", "#map", "#legend", "#chart .main-svg"):
+        for part in ("#closed", "#map", "#legend", "#chart .main-svg"):
             expect(page.locator(part).first).to_be_visible()
 
 

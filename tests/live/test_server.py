@@ -4,6 +4,7 @@ import io
 import random
 import socket
 import threading
+import time
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,12 +15,13 @@ from playwright.sync_api import expect
 
 import roadcast
 from browser import AWKWARD_ID, visiting
+from roadcast.cli.serving import serve_demo
 from roadcast.errors import RoadcastError
 from roadcast.live.guard import MOST_BYTES
 from roadcast.live.replay import replay
 from roadcast.live.server import listen
 from roadcast.writing import write_table
-from serving import rows_of, running
+from serving import in_this_process, rows_of, running
 from support import assert_same_forecasts
 
 
@@ -172,10 +174,19 @@ def test_a_killed_server_keeps_all_that_it_acknowledged(model_file, fitted, free
                     acknowledged = slot + 1
 
 
-def test_the_live_demo_feeds_itself(tmp_path):
-    with (
-        running("demo", "--live", "-o", tmp_path) as client,
-        visiting(str(client.base_url)) as page,
-    ):
-        expect(page.locator("#feed")).to_contain_text("Live", timeout=30_000)
-        expect(page.locator("#accuracy li")).to_have_count(3, timeout=30_000)
+def test_the_live_demo_feeds_itself(model_file, fitted, freeway, start, monkeypatch):
+    network, answers = freeway.between(0, start + 6), []
+
+    def serve_until_fed(service, listener):
+        with in_this_process(service, listener=listener) as client:
+            for _ in range(1000):
+                if service.snapshot().slot == network.stop - 1:
+                    break
+                time.sleep(0.03)
+            answers.extend([served(client), client.get("/healthz").json()["status"]])
+
+    monkeypatch.setattr("roadcast.live.server.serve", serve_until_fed)
+    monkeypatch.setattr("roadcast.cli.serving.DEMO_SPEED", 0)
+    serve_demo(model_file, network, start + 3, port=0)
+    assert_same_forecasts(answers[0], fitted.forecast(network))
+    assert answers[1] == "ok"

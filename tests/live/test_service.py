@@ -3,12 +3,14 @@ import sqlite3
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import roadcast
 from roadcast.errors import RoadcastError
+from roadcast.live.service import Service
 from roadcast.live.snapshot import NotFoundError
-from serving import rows_of
+from serving import in_this_process, rows_of
 from support import assert_same_forecasts, edited, small_network
 
 DAY = 96
@@ -157,3 +159,23 @@ def test_a_new_model_is_taken_up_and_a_bad_one_is_not(service, model_file, fitte
     assert service.status()["model_problem"] is None
     assert_serves(service, newer, network)
     assert service.accuracy()["by_step"] == scored["by_step"][:4]
+
+
+def test_totals_are_the_library_s(weatherwise, showery, tmp_path):
+    weatherwise.save(tmp_path / "model")
+    network = showery.between(weatherwise.record.stop, weatherwise.record.stop + 40)
+    service = Service(tmp_path / "model", tmp_path)
+    service.seed(network)
+    with in_this_process(service) as client:
+        for query, asked in [
+            ("total=1d", {"total": "1d"}),
+            ("group=east&sensors=R1-01,R1-02", {"groups": {"east": ["R1-01", "R1-02"]}}),
+        ]:
+            served = pd.DataFrame(client.get(f"/forecast?{query}").json())
+            expected = weatherwise.forecast(network, **asked)
+            assert served["sensor"].tolist() == expected["sensor"].tolist()
+            np.testing.assert_allclose(
+                served[["forecast", "upper"]], expected[["forecast", "upper"]], 1e-4
+            )
+        for query in ("total=7d", "total=soon", "total=1d&horizon=1"):
+            assert client.get(f"/forecast?{query}").status_code == 422

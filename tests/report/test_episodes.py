@@ -84,7 +84,7 @@ def test_an_episode_is_named_with_what_was_known_and_keeps_its_chart(road, monke
     first, second = table.rows[:2]
     assert first[:3] == ["s3", "1 sensor", "Tue 30 Jan 2024 08:00, for 12 h"]
     assert first[3].startswith("-75%: 2")
-    assert (first[4], second[4]) == ("partly closed at s4; event: s3", "rain 4.5")
+    assert (first[4], second[4]) == ("partly closed at s4; event: s3", "high rain (4.5)")
     choices = details.traces.to_choices([3])
     shown = [choices["periods"][each]["times"] for each in choices["sensors"][0]["periods"]]
     assert set(table.times[:2]) <= set(np.concatenate(shown))

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import roadcast
@@ -10,6 +11,7 @@ from roadcast.evaluation.evaluate import open_entries, plan_backtest
 from roadcast.evaluation.scores import Evaluation
 from roadcast.progress import logger
 from roadcast.report import details
+from roadcast.report.effects import effects_block
 from roadcast.report.verdict import benchmark_verdict, verdict
 from roadcast.writing import write_table
 from support import edited, network_of
@@ -138,3 +140,30 @@ def test_plot_draws_the_forecast_table(fitted, freeway):
         assert traces[column][-12:] == pytest.approx(table[column].tolist())
     with pytest.raises(roadcast.RoadcastError, match="No sensor has the id"):
         roadcast.plot(fitted, freeway, "nowhere")
+
+
+def test_plot_stacks_the_parts_and_shades_a_closure(weatherwise, showery):
+    span = {"start": ["2024-02-13 14:00"], "end": ["2024-02-13 17:00"]}
+    closure = pd.DataFrame(span | {"sensor": "R1-01", "open": 0})
+    drawn = roadcast.plot(weatherwise, showery, "R1-01", known=closure, at="2024-02-13 08:00")
+    traces = {trace.name: np.array(trace.y[-12:], float) for trace in drawn.data}
+    parts = [trace.name for trace in drawn.data if trace.type == "bar"]
+    assert parts == ["recent level", "event", "rain", "temperature", "closure", "the rest"]
+    added = sum(traces[name] for name in ["usual", *parts])
+    assert added == pytest.approx(traces["forecast"], abs=0.01)
+    (shade,) = (shape for shape in drawn.layout.shapes if shape.label.text == "closed")
+    assert (shade.x0, shade.x1) == ("2024-02-13T14:00:00", "2024-02-13T17:00:00")
+
+
+def test_each_effect_is_told_where_it_is_felt_and_a_useless_input_is_named(showery):
+    noise = pd.DataFrame({"timestamp": showery.times, "tide": 1.5})
+    model = roadcast.fit(showery, "climatology", known=noise)
+    table = effects_block(model, showery.known)
+    rows = {row[0]: row[1:] for row in table.rows}
+    assert rows.keys() == {"event", "rain", "temperature"}
+    assert rows["event"][::2] == ["match", "at R1-01, R1-02, R1-03"]
+    assert rows["rain"][2].startswith("at all 6 sensors, and most at R1-0")
+    assert int(rows["rain"][1][:-1]) == pytest.approx(-20, abs=4)  # the simulator's own effect
+    at_the_stadium = model.effects().query("case == 'match' and sensor <= 'R1-03'")["effect"]
+    assert rows["event"][1] == f"{at_the_stadium.median():+.0%}"
+    assert table.note.endswith("not used: tide.")

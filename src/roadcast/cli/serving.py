@@ -73,6 +73,7 @@ def serve(
     check_serve_extra()
     from roadcast.forecasting.pretrained import Pretrained, load
     from roadcast.live import server, unfitted
+    from roadcast.live.ledger import GIVEN
     from roadcast.live.service import Service, Settings
     from roadcast.live.watch import Watcher
     from roadcast.live.webhook import Webhook
@@ -80,14 +81,19 @@ def serve(
     with server.listen(host, port, token) as listener:
         loaded = load(model)
         like = loaded.network if loaded.network is not None else unfitted.known_network(state)
-        if like is None and not source.paths and watch:
-            source = replace(source, paths=[str(watch)])
-        history = source.read(like=like) if source.paths else None
+        known, history = source.options["known"], source.read(like=like) if source.paths else None
+        source = replace(source, options={**source.options, "known": None})
+        if like is None and history is None and watch:
+            # The folder's known tables are left to the watcher, which follows their changes.
+            history = replace(replace(source, paths=[str(watch)]).read(), known=None)
         if isinstance(loaded, Pretrained):
             model = unfitted.model_file(state, history, horizon)
         service = Service(model, state, Settings(level, keep_days, stale_after, horizon))
         if history is not None:
             service.seed(history)
+        if known and not source.paths:  # or else they came with the history
+            for note in service.read_known(known, GIVEN):
+                service.notices.say(note)
         del loaded, like, history  # or they would be held for as long as the server runs
 
         def read(export: Path) -> "Network":

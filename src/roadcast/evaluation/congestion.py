@@ -10,6 +10,7 @@ from roadcast.anchors.levels import Level
 from roadcast.forecasting.block import Basis, ForecastBlock
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.network import Floats, Network
+from roadcast.network.known import CLOSED_SHARE
 from roadcast.scoring.means import Mask
 
 CONGESTED_SHARE = 0.6  # of free-flow speed
@@ -34,6 +35,8 @@ def signs(block: ForecastBlock, speeds: "pd.Series[float]") -> Signs:
     """The signs of congestion in some forecasts. `speeds` are `congestion_speed`'s, by id."""
     threshold = speeds.reindex(block.sensors).to_numpy()
     at_each_step = block.first_steps(WARNING_STEPS).chance_below(threshold)
+    if block.open is not None:
+        at_each_step = at_each_step * (block.open[:, :WARNING_STEPS] >= CLOSED_SHARE)
     chance = 1 - np.cumprod(1 - at_each_step, axis=1)
     # A dark sensor's usual jam could be neither confirmed nor called off.
     watched = np.isin(block.basis, [Basis.LIVE, Basis.STALE])

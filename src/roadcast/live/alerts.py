@@ -87,6 +87,15 @@ def updated(
     return [*result, *new.values()]
 
 
+def called_off(alerts: Sequence[Alert], closed: set[str], now: int) -> list[Alert]:
+    """The `alerts` once those at `closed` sensors have ended, or were never raised if new."""
+    return [
+        alert._replace(ended=alert.ended or now) if alert.sensor in closed else alert
+        for alert in alerts
+        if alert.sensor not in closed or alert.raised < now
+    ]
+
+
 def to_frame(alerts: Sequence[Alert], clock: Clock, now: int) -> pd.DataFrame:
     """A row for each alert as it stands in slot `now`, in the order given."""
     frame = pd.DataFrame(alerts, columns=Alert._fields).drop(columns=["latest", "seen"])

@@ -1,6 +1,7 @@
 """Travel time along a corridor of speed sensors, for a trip that moves through forecast time."""
 
 from collections.abc import Sequence
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from roadcast.errors import RoadcastError
 from roadcast.live.snapshot import Snapshot
 from roadcast.network import Measure
 from roadcast.network.clock import HOUR
+from roadcast.network.known import CLOSED_SHARE
 from roadcast.network.roads import Kilometres
 
 LEAST_COVERAGE = 0.8  # of the corridor's length, watched by sensors with recent readings
@@ -32,19 +34,28 @@ def travel_times(snapshot: Snapshot, sensors: Sequence[str], km: Sequence[float]
             "distance between each sensor and the next."
         )
     lengths = np.convolve(gaps, [0.5, 0.5])  # each sensor speaks for half of the way to the next
-    coverage = lengths[snapshot.watched[columns]].sum() / lengths.sum()
+    is_told = snapshot.watched[columns] | np.isin(sensors, snapshot.closed)
+    coverage = lengths[is_told].sum() / lengths.sum()
     speeds = snapshot.from_now[:, columns] * measure.factor_to(Measure("speed", "km/h"), 1)
     reach, minutes = speeds.clip(min=CRAWL) * block.clock.step / HOUR, block.clock.step / 60
     trips = trip_slots(lengths, reach).tolist()
-    departures = block.clock.times(range(snapshot.slot, snapshot.slot + len(reach)))
+    departures = list(block.clock.times(range(snapshot.slot, snapshot.slot + len(reach))))
     withheld = f"Only {coverage:.0%} of the corridor has recent readings."
+    is_closed = snapshot.open_shares(range(len(reach)), columns) < CLOSED_SHARE
+
+    def trip(step: int, slots: float) -> dict[str, Any]:
+        departure = {"departure": departures[step].isoformat()}
+        if (closed := is_closed[step : step + ceil(slots)].any(axis=0)).any():
+            return departure | {"minutes": None, "closed_at": sensors[int(closed.argmax())]}
+        return departure | {"minutes": round(slots * minutes, 2)}
+
     return {
         "km": round(float(lengths.sum()), 3),
         "coverage": round(float(coverage), 3),
         "withheld": withheld if coverage < LEAST_COVERAGE else None,
         "trips": [
-            {"departure": departure.isoformat(), "minutes": round(slots * minutes, 2)}
-            for departure, slots in zip(departures, trips, strict=True)
+            trip(step, slots)
+            for step, slots in enumerate(trips)
             if not np.isnan(slots) and coverage >= LEAST_COVERAGE
         ],
     }

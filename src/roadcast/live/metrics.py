@@ -21,6 +21,7 @@ class Metrics:
         self._rejected = self._gauge("model_rejected", "1 if the model file cannot be served.")
         self._failing = self._gauge("failing", "1 while the watch or the webhook fails.", "part")
         self._alerts = self._gauge("open_alerts", "Alerts that have not ended.")
+        self._notes = self._gauge("known_notes", "Known inputs that the forecast goes without.")
         self._sensors = self._gauge("sensors", "Sensors, by their health.", "health")
 
     def exposition(self) -> bytes:
@@ -31,6 +32,7 @@ class Metrics:
         for part in ("watch", "webhook"):
             self._failing.labels(part).set(status[f"{part}_problem"] is not None)
         self._alerts.set(len(snapshot.open_alerts))
+        self._notes.set(len(snapshot.known_notes))
         for health, sensors in snapshot.health_counts.items():
             self._sensors.labels(health).set(sensors)
         return prometheus.generate_latest(self._registry)

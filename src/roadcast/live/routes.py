@@ -1,6 +1,7 @@
 """The HTTP interface that scripts call."""
 
 import asyncio
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any, Literal
 
@@ -22,12 +23,14 @@ from roadcast.live.formats import (
     wanted_format,
 )
 from roadcast.live.guard import SMALL_BYTES, limited_body
+from roadcast.live.known_tables import as_posted
 from roadcast.live.metrics import Metrics
-from roadcast.live.openapi import POST_BODY, answers
+from roadcast.live.openapi import KNOWN_BODY, READINGS_BODY, answers
 from roadcast.live.posts import Post
 from roadcast.live.queues import alert_table, queues_of
 from roadcast.live.service import Service
 from roadcast.network.clock import HOUR
+from roadcast.network.known import LAST_SLOT
 from roadcast.network.spans import steps_in
 
 MOST_ROWS = 1_000_000  # in one answer
@@ -56,7 +59,7 @@ Horizon = Annotated[str | None, Query(description="Only this far ahead, such as 
 router = APIRouter(responses=answers(401, 403, 422, 503))
 
 
-@router.post("/readings", openapi_extra=POST_BODY, responses=answers(408, 413, 415, 429))
+@router.post("/readings", openapi_extra=READINGS_BODY, responses=answers(408, 413, 415, 429))
 async def post_readings(
     request: Request,
     service: Running,
@@ -65,17 +68,14 @@ async def post_readings(
 ) -> dict[str, Any]:
     """Store a batch, whole or not at all. The answer comes once it is on disk."""
     metrics: Metrics = request.app.state.metrics
-    body, is_csv = await limited_body(request), "csv" in request.headers.get("content-type", "")
+    body = await limited_body(request)
 
-    def ingest() -> dict[str, Any]:
+    def ingest(body: bytes, is_csv: bool) -> dict[str, Any]:
         post = Post.of(parse_rows(body, is_csv), service.tracker.network, stamps, unit)
         return service.ingest(post)
 
     with metrics.ingest_seconds.time(), metrics.batches.labels("refused").count_exceptions():
-        if len(body) > SMALL_BYTES:
-            receipt = await asyncio.wrap_future(_large_bodies.submit(ingest))
-        else:
-            receipt = await run_in_threadpool(ingest)
+        receipt = await _in_turn(ingest, body, request)
     metrics.batches.labels("stored").inc()
     for outcome in ("accepted", "held", "expired"):
         metrics.readings.labels(outcome).inc(receipt[outcome])
@@ -110,6 +110,40 @@ def readings(
     return table_response([pd.DataFrame(table)], wanted_format(request, format))
 
 
+@router.post("/known", openapi_extra=KNOWN_BODY, responses=answers(408, 413, 415, 429))
+async def post_known(request: Request, service: Running) -> dict[str, Any]:
+    """Store a table of weather, events or closures. The answer comes once it is on disk."""
+    return await _in_turn(service.ingest_known, await limited_body(request), request)
+
+
+@router.get("/known", responses=answers(tables=("json", "csv")))
+def known(
+    request: Request,
+    service: Running,
+    chosen: Chosen,
+    since: Time = None,
+    until: Time = None,
+    format: Literal["json", "csv"] | None = None,
+) -> Response:
+    """The known inputs that are stored, as they are posted; by default, all."""
+    first = -LAST_SLOT if since is None else _slot(service, since)
+    stop = LAST_SLOT if until is None else _slot(service, until) + 1
+    table = as_posted(service.ledger.known_or_blank.between(first, stop), chosen)
+    return table_response([table], wanted_format(request, format))
+
+
+@router.delete("/known", status_code=204, responses=answers(404))
+def delete_known(service: Running, input: Annotated[str, Query(description="Its name.")]) -> None:
+    """Delete every row of one input."""
+    service.forget_known(input)
+
+
+@router.get("/known/notes")
+def known_notes(service: Running) -> list[str]:
+    """Which of the model's inputs the current forecast goes without, and which labels are new."""
+    return service.snapshot().known_notes
+
+
 @router.get("/forecast", responses=answers(404, tables=MEDIA_TYPES))
 async def forecast(
     request: Request,
@@ -117,12 +151,22 @@ async def forecast(
     chosen: Chosen,
     issued: Time = None,
     horizon: Horizon = None,
+    total: Annotated[str | None, Query(description="Add up whole days, such as 1d.")] = None,
+    group: Annotated[str | None, Query(description="Add up the sensors, under this name.")] = None,
     format: Format | None = None,
 ) -> Response:
     """The forecast from the data so far, or the frozen copy that was `issued` earlier."""
     snapshot = service.ready or await run_in_threadpool(service.snapshot)
     form = wanted_format(request, format)
     steps, columns = _steps(service, horizon), sorted(set(snapshot.columns(chosen)))
+    if total or group:
+        if issued or horizon or (group and form == "geojson"):
+            raise RoadcastError(
+                "Totals are of the whole current forecast, and a group has no place; "
+                "drop issued, horizon or format=geojson."
+            )
+        table = await run_in_threadpool(snapshot.totals, total, group, chosen)
+        return await run_in_threadpool(table_response, [table], form, snapshot.sensors)
     if len(columns) == 1 and form == "json" and issued is None:
         return rows_response(snapshot.json_rows(chosen[0])[:steps])
 
@@ -191,6 +235,15 @@ async def healthz(service: Running) -> dict[str, Any]:
 def metrics(request: Request) -> Response:
     """For Prometheus."""
     return Response(request.app.state.metrics.exposition(), media_type=CONTENT_TYPE_LATEST)
+
+
+async def _in_turn(
+    ingest: Callable[[bytes, bool], dict[str, Any]], body: bytes, request: Request
+) -> dict[str, Any]:
+    is_csv = "csv" in request.headers.get("content-type", "")
+    if len(body) > SMALL_BYTES:
+        return await asyncio.wrap_future(_large_bodies.submit(ingest, body, is_csv))
+    return await run_in_threadpool(ingest, body, is_csv)
 
 
 def _slot(service: Service, time: str) -> int:

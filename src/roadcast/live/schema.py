@@ -33,6 +33,9 @@ _FORMAT_2 = """
 CREATE TABLE seconds (slot INTEGER PRIMARY KEY, present INTEGER NOT NULL, floats BLOB NOT NULL);
 CREATE TABLE origins (slot INTEGER PRIMARY KEY, present INTEGER NOT NULL, floats BLOB NOT NULL);
 
+-- The rows of a `Known` from each source, in the order in which they last changed.
+CREATE TABLE known (source TEXT NOT NULL UNIQUE, arrow BLOB NOT NULL);
+
 ALTER TABLE alerts ADD COLUMN seen INTEGER;
 UPDATE alerts SET seen = latest WHERE started IS NOT NULL;
 

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,20 +18,26 @@ from roadcast.live.accuracy import Accuracy
 from roadcast.live.departures import lasting_steps
 from roadcast.live.hindsight import Hindsight
 from roadcast.live.intake import Intake, in_the_repeated_hour
+from roadcast.live.known_tables import read_post, read_quietly
+from roadcast.live.ledger import GIVEN, POSTED, Ledger, first_difference
+from roadcast.live.notices import Notices
 from roadcast.live.posts import FURTHEST_DAYS, Post, check_size
 from roadcast.live.snapshot import NotFoundError, Snapshot
 from roadcast.live.store import Store
 from roadcast.live.tracker import Release, Tracker
 from roadcast.live.vetting import Vetting
-from roadcast.network import Network
+from roadcast.network import Known, Network
+from roadcast.network.clock import HOUR
 from roadcast.network.spans import Span
 from roadcast.progress import logger
 from roadcast.scoring.metrics import mape_floor
 from roadcast.scoring.onsets import quiet_steps
+from roadcast.sources import KnownData
 
 MOST_NEW_SENSORS = 5_000  # beyond the model's own
 STALE_STEPS = 3
 SCORED_ALERT_DAYS = 7
+FELT_EARLIER = 4 * HOUR  # at most, by which an input bears on traffic before it begins
 
 
 @dataclass(frozen=True)
@@ -57,12 +63,14 @@ class Service:
         self.ready: Snapshot | None = None  # the current snapshot, if it has been made
         self.revision = 0  # grows whenever the snapshot would differ
         self.problems: dict[str, str | None] = dict.fromkeys(("model", "watch", "webhook"))
+        self.notices = Notices()
         self._lock = threading.RLock()
         self._places = pd.DataFrame()
         self._settled_day: int | None = None
         try:
             self._heard = self.store.last_heard()
-            self._take_up(Tracker(release, self.store, self.settings.horizon))
+            self.ledger = Ledger(self.store)
+            self._take_up(Tracker(release, self.store, self.ledger, self.settings.horizon))
         except BaseException:
             self.store.close()
             raise
@@ -87,6 +95,8 @@ class Service:
             # The first history may go back as far as it likes: all of it shapes the anchors.
             start = history.start if self.store.now is None else self._first_kept()
             self._write(lambda intake: intake.fill(history.between(start, history.stop)))
+            if history.known is not None:
+                self.add_known(history.known, GIVEN)
 
     def ingest(self, posted: Post) -> dict[str, Any]:
         """Store a post, whole or not at all, and say what became of its readings."""
@@ -105,6 +115,29 @@ class Service:
                 "expired": posted.readings - post.readings,
                 "clock": None if now is None else self.clock.time(now).isoformat(),
             }
+
+    def ingest_known(self, body: bytes, is_csv: bool) -> dict[str, Any]:
+        """Store a posted table, whole or not at all, and say how it was read."""
+        table, notes = read_post(body, is_csv, self._outline())
+        if len(table.rows):
+            self.add_known(table, POSTED)
+        return {"accepted": len(table.rows), "inputs": table.names, "notes": notes}
+
+    def read_known(self, tables: KnownData, source: str) -> list[str]:
+        """Store the new version of a `source`'s files. Returns the reader's notes."""
+        table, notes = read_quietly(tables, self._outline())
+        self.add_known(table, source)
+        return notes
+
+    def add_known(self, table: Known, source: str) -> None:
+        """Store a table that has been read. `Ledger` says which source corrects which."""
+        self._change_known(lambda: self.ledger.add(table.on_clock(self.clock), source))
+
+    def forget_known(self, name: str) -> None:
+        """Delete an input, whatever its source."""
+        if name not in self.ledger.known_or_blank.names:
+            raise NotFoundError(f"No known input is named {name[:200]!r}; see /known.")
+        self._change_known(lambda: self.ledger.forget(name))
 
     def snapshot(self) -> Snapshot:
         """The forecast from the readings so far."""
@@ -187,6 +220,8 @@ class Service:
             self._model_stamp = stamp
             self._reload()
         self.alerts()  # so that the post which closes this slot need not wait for them
+        for note in self.snapshot().known_notes:
+            self.notices.say(note)
         with self._lock:
             now = self.store.now
             if now is None or self.clock.day(now) == self._settled_day:
@@ -194,7 +229,9 @@ class Service:
             # Slots with readings are counted, not time, so that no leap can push any out.
             if oldest := self.store.counted_back(now, self._kept_slots):
                 yesterday = self.store.counted_back(now, self.clock.slots_per_day)
-                self.store.discard(self.tracker.settle(oldest), yesterday or oldest)
+                needed = self.tracker.settle(oldest)
+                self.store.discard(needed, yesterday or oldest)
+                self.ledger.discard(needed)
             self._settled_day = self.clock.day(now)
 
     @property
@@ -254,12 +291,34 @@ class Service:
         self._heard = self.store.last_heard()
         self.ready, self.revision = None, self.revision + 1
 
+    def _outline(self) -> Network:
+        """The sensors, clock and period that a known table is matched to, with no readings."""
+        with self._lock:
+            model, sensors, now = self.tracker.network, self.tracker.sensors, self.store.now
+        stop = max(model.stop, (now or 0) + 1)
+        blank = np.broadcast_to(np.float32(np.nan), (stop - model.start, len(sensors)))
+        return replace(model, readings=blank, sensors=pd.DataFrame(index=sensors), graph=None)
+
+    def _change_known(self, change: Callable[[], None]) -> None:
+        with self._lock:
+            before, store = self.ledger.known_or_blank, self.store
+            change()
+            self.ready, self.revision = None, self.revision + 1
+            if store.now is None or store.first is None:
+                return
+            margin = -(-FELT_EARLIER // self.clock.step)
+            first = max(store.first, store.now - 2 * self._kept_slots)
+            slots = range(first - self.clock.slots_per_day, store.now + 1 + margin)
+            if (changed := first_difference(before, self.ledger.known_or_blank, slots)) is not None:
+                self.tracker.known_changed(changed - margin)
+                self._readings_changed(changed - margin)
+
     def _forecast(self, tracker: Tracker) -> Snapshot:
-        block, issue_earlier = tracker.latest(lasting_steps(self.clock, tracker.horizon))
+        issue = tracker.latest(lasting_steps(self.clock, tracker.horizon))
         speeds = tracker.congestion_speed
         level, carried = self.settings.level, self.store.alerts()
         measure, roads = tracker.network.measure, tracker.roads(self._places)
-        return Snapshot(block, level, measure, roads, speeds, carried, issue_earlier)
+        return Snapshot(issue, issue.forecast(), level, measure, roads, speeds, carried)
 
     def _take_up(self, tracker: Tracker, snapshot: Snapshot | None = None) -> None:
         self.store.note("model", tracker.digest)
@@ -272,7 +331,7 @@ class Service:
         try:
             release = Release.read(self._model)
             with self._lock:
-                tracker = Tracker(release, self.store, self.settings.horizon)
+                tracker = Tracker(release, self.store, self.ledger, self.settings.horizon)
                 snapshot = self._forecast(tracker)
                 if not np.isfinite(snapshot.block.forecast).all():
                     raise RoadcastError("Its forecasts are not numbers; fit again.")

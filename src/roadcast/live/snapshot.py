@@ -1,6 +1,6 @@
 """The forecast from the data so far. It never changes, so any thread may read it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -9,10 +9,13 @@ import pandas as pd
 
 from roadcast.errors import RoadcastError
 from roadcast.forecasting.block import Basis, ForecastBlock
+from roadcast.forecasting.totals.adding import Adder
 from roadcast.health import FAULTS, is_sound
 from roadcast.live import alerts
 from roadcast.live.alerts import Alert
-from roadcast.network import Floats, Measure
+from roadcast.live.issue import Issue
+from roadcast.network import Floats, Known, Measure
+from roadcast.network.known import CLOSED_SHARE
 from roadcast.network.roads import Roads
 from roadcast.scoring.means import Mask
 from roadcast.writing import json_rows
@@ -30,13 +33,13 @@ class NotFoundError(RoadcastError):
 class Snapshot:
     """Whatever takes time is worked out when first asked for."""
 
-    block: ForecastBlock  # of one window
+    issue: Issue
+    block: ForecastBlock  # its forecast, of one window
     level: float
     measure: Measure
     roads: Roads  # with the block's sensors, in its order
     congestion_speed: "pd.Series[float]"  # by id
     carried_alerts: list[Alert]  # those that were open when the last slot closed
-    issue_earlier: Callable[[], ForecastBlock]
     _rendered: dict[int, list[str]] = field(default_factory=dict)
 
     @property
@@ -54,13 +57,35 @@ class Snapshot:
     @cached_property
     def earlier(self) -> ForecastBlock:
         """A forecast from about half an hour ago, whose steps and truth end at the present."""
-        return self.issue_earlier()
+        return self.issue.earlier()
+
+    @property
+    def known(self) -> Known | None:
+        return self.issue.network.known
+
+    @cached_property
+    def known_notes(self) -> list[str]:
+        """A sentence on each known input that the forecast goes without."""
+        return self.issue.known_notes()
 
     @cached_property
     def alerts(self) -> list[Alert]:
         """The open ones, and those that end at this slot."""
-        speeds = self.congestion_speed
-        return alerts.updated(self.carried_alerts, self.block, self.earlier, speeds, self.measure)
+        block, earlier, speeds = self.block, self.earlier, self.congestion_speed
+        found = alerts.updated(self.carried_alerts, block, earlier, speeds, self.measure)
+        return alerts.called_off(found, set(self.closed), self.slot)
+
+    @cached_property
+    def closed(self) -> list[str]:
+        """The sensors whose roads are known to be closed now."""
+        return list(self.sensors.index[self.open_shares(range(1))[0] < CLOSED_SHARE])
+
+    def open_shares(self, steps: range, columns: list[int] | slice = slice(None)) -> Floats:
+        """By (step, sensor), where step 0 is now: how much of each road is known to be open."""
+        sensors = self.sensors.index[columns]
+        slots = range(self.slot + steps.start, self.slot + steps.stop)
+        shares = self.known.open_shares(slots, sensors, self.slot) if self.known else None
+        return np.ones((len(slots), len(sensors)), np.float32) if shares is None else shares
 
     @property
     def open_alerts(self) -> list[Alert]:
@@ -98,6 +123,14 @@ class Snapshot:
         size, block = max(ROWS_IN_A_TABLE // steps, 1), self.block.first_steps(steps)
         for first in range(0, len(columns), size):
             yield _of_sensors(block, list(columns[first : first + size])).to_frame(self.level)
+
+    def totals(self, total: str | None, group: str | None, sensors: list[str]) -> pd.DataFrame:
+        """Of whole days, or of a `group` that these sensors make up. None listed means all."""
+        sensors = sensors or self.block.sensors.tolist()
+        groups = {group: sensors} if group else {sensor: [sensor] for sensor in sensors}
+        totals = self.issue.totals(total, groups)
+        assert totals is not None
+        return Adder(totals, self.block).to_frame(self.level)
 
     def frozen(self, steps: int) -> pd.DataFrame:
         """The table's first steps, with the baseline that they will be scored beside."""

@@ -155,13 +155,25 @@ class Store:
         for layer in ("seconds", "origins"):
             self._db.execute(f"DELETE FROM {layer} WHERE slot < ?", [notes_before])
 
+    # Known inputs
+
+    def known_tables(self) -> list[tuple[str, pd.DataFrame]]:
+        """Each source's rows, in the order in which they were put."""
+        found = self._db.execute("SELECT source, arrow FROM known ORDER BY rowid")
+        return [(source, _unpacked(arrow, "a known table")) for source, arrow in found]
+
+    def put_known(self, source: str, rows: pd.DataFrame) -> None:
+        """Replace a source's rows."""
+        self._db.execute("DELETE FROM known WHERE source = ?", [source])
+        if len(rows):
+            entry = source, _packed(rows.reset_index(drop=True))
+            self._db.execute("INSERT INTO known VALUES (?, ?)", entry)
+
     # Frozen forecasts
 
     def freeze(self, slot: int, table: pd.DataFrame, kept_until: int) -> None:
         """Keep a forecast's table until the clock passes `kept_until`."""
-        packed = io.BytesIO()
-        table.to_feather(packed, compression="lz4")
-        entry = slot, packed.getbuffer(), kept_until
+        entry = slot, _packed(table), kept_until
         self._db.execute("REPLACE INTO forecasts VALUES (?, ?, ?)", entry)
 
     def frozen_terms(self) -> dict[int, int]:
@@ -173,10 +185,7 @@ class Store:
     def frozen(self, slot: int) -> pd.DataFrame | None:
         """The table that was frozen for a slot, if there is one."""
         found = self._db.execute("SELECT arrow FROM forecasts WHERE slot = ?", [slot]).fetchone()
-        try:
-            return None if found is None else pd.read_feather(io.BytesIO(found[0]))
-        except (pa.ArrowException, OSError):
-            raise sqlite3.DatabaseError("a frozen forecast is damaged") from None
+        return None if found is None else _unpacked(found[0], "a frozen forecast")
 
     def discard_frozen(self, slots: Iterable[int]) -> None:
         """Delete the forecasts that were issued from these slots."""
@@ -219,7 +228,7 @@ class Store:
         for number, script in enumerate(MIGRATIONS[version:], version + 1):
             self._db.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
         self._recall()
-        if self.now is None:  # an empty store suits any model
+        if not self.known_tables() and self.now is None:  # an empty store suits any model
             self.note("meaning", _meaning(like))
         elif self.fact("meaning") is None:
             raise sqlite3.DatabaseError("it does not say what its readings are")
@@ -242,6 +251,19 @@ def has_real_reading(values: Floats, measure: Measure) -> bool:
     """Whether any value is a measurement. Zero is a real count, but never a real speed."""
     no_faults = np.zeros(values.shape, np.uint8)
     return bool(np.isfinite(trusted(values, no_faults, "impossible", measure)).any())
+
+
+def _packed(table: pd.DataFrame) -> memoryview:
+    packed = io.BytesIO()
+    table.to_feather(packed, compression="lz4")
+    return packed.getbuffer()
+
+
+def _unpacked(arrow: bytes, what: str) -> pd.DataFrame:
+    try:
+        return pd.read_feather(io.BytesIO(arrow))
+    except (pa.ArrowException, OSError):
+        raise sqlite3.DatabaseError(f"{what} is damaged") from None
 
 
 def _meaning(network: Network) -> dict[str, object]:

@@ -1,9 +1,8 @@
 """A model file, kept abreast of the store so that its forecasts are those of all the readings."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -16,10 +15,13 @@ from roadcast.forecasting.block import ForecastBlock
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.memory import CELLS_AT_ONCE
 from roadcast.forecasting.pretrained import load_fitted
+from roadcast.live.issue import Issue
+from roadcast.live.ledger import Ledger
 from roadcast.live.store import Store
 from roadcast.network import Network
 from roadcast.network.roads import Roads
 from roadcast.network.spans import Span
+from roadcast.report.effects import weightiest_inputs
 
 SETTLED_MODELS_KEPT = 3  # so that going back to an earlier model loses nothing
 FAMILIAR_DAYS = 2
@@ -48,8 +50,11 @@ class Tracker:
     the readings that the store no longer keeps, so it alone is saved.
     """
 
-    def __init__(self, release: Release, store: Store, horizon: Span | None = None) -> None:
+    def __init__(
+        self, release: Release, store: Store, ledger: Ledger, horizon: Span | None
+    ) -> None:
         forecaster, self.digest, self._store = release.forecaster, release.digest, store
+        self._ledger = ledger
         store.check_suits(forecaster.network)
         self.name, self.horizon = forecaster.name, forecaster.steps(horizon)
         self.network, self._released = forecaster.network, forecaster
@@ -58,6 +63,7 @@ class Tracker:
         if store.fact("model") not in (None, self.digest):
             self._check_knows_the_feed()
         self.congestion_speed = _congestion_speed(forecaster)
+        self.weightiest_inputs = weightiest_inputs(forecaster)
         self._roads: Roads | None = None
         self._described = pd.DataFrame()
         self._saved = store.folder / f"settled-{self.digest}.roadcast"
@@ -92,19 +98,23 @@ class Tracker:
         """Forget the marks that have absorbed this slot."""
         self._marks[1:] = [mark for mark in self._marks[1:] if mark.network.start <= slot]
 
+    def known_changed(self, slot: int) -> None:
+        """Forget the marks that have seen this slot, as they remember what was known of it."""
+        self._marks[1:] = [mark for mark in self._marks[1:] if mark.network.stop <= slot]
+
     def clock_went_back(self, now: int) -> None:
         """Forget every mark that has seen past `now`."""
         settled = self._marks[0] if self._marks[0].network.start <= now else self._released
         self._marks = [settled, *(mark for mark in self._marks[1:] if mark.network.stop <= now)]
 
-    def latest(self, steps_ago: int) -> tuple[ForecastBlock, Callable[[], ForecastBlock]]:
-        """The forecast from the feed's clock, or from the model's own data until there is one.
+    def latest(self, steps_ago: int) -> Issue:
+        """For the forecast from the feed's clock, or from the model's own data until there is one.
 
-        With it comes a function, which any thread may call, for the forecast that was issued
-        `steps_ago` and reaches the present.
+        It can also make the forecast that was issued `steps_ago`.
         """
         if (now := self._store.now) is None:
-            now, forecaster, network = self.network.stop - 1, self._marks[0], self.network
+            now, forecaster = self.network.stop - 1, self._marks[0]
+            network = replace(self.network, known=self._ledger.known)
         else:
             if len(self._marks) == 1:
                 self._marked(now - self.network.clock.slots_per_day)
@@ -112,11 +122,7 @@ class Tracker:
             network = self._unseen_by(forecaster, now - steps_ago, now)
             if not len(self.network):
                 self._learn_the_roads(forecaster, now)
-
-        def issued(slot: int, steps: int) -> ForecastBlock:
-            return next(forecaster.forecast_blocks(network, range(slot, slot + 1), horizon=steps))
-
-        return issued(now, self.horizon), partial(issued, now - steps_ago, steps_ago)
+        return Issue(forecaster, network, now, self.horizon, steps_ago)
 
     def replayed(self, slots: range) -> Iterator[ForecastBlock]:
         """Forecasts that cover these slots end to end, with the truth as it is now known.
@@ -194,7 +200,7 @@ class Tracker:
         return self._stored(range(start, until + 1))
 
     def _stored(self, slots: range) -> Network:
-        return self._store.network(slots, self.sensors)
+        return replace(self._store.network(slots, self.sensors), known=self._ledger.known)
 
 
 def _congestion_speed(forecaster: Forecaster) -> "pd.Series[float]":

@@ -9,6 +9,7 @@ from roadcast.live.posts import Post
 from roadcast.live.service import Service, file_stamp
 from roadcast.network import Network
 from roadcast.progress import logger
+from roadcast.sources.files.bundle import holds_known
 
 LOOK_SECONDS = 1
 CELLS_IN_A_POST = 1_000_000
@@ -46,7 +47,7 @@ class Watcher:
         for name, stamp in sorted(stamps.items(), key=lambda entry: entry[::-1]):
             if stamp == before.get(name) and name not in taken and name not in self._refused:
                 try:
-                    self._take(self._folder / name)
+                    self._take(name)
                     taken[name] = stamp
                 except (RoadcastError, OSError) as problem:
                     self._refused[name] = stamp, f"{name} was not read: {problem}"
@@ -66,8 +67,15 @@ class Watcher:
                 found[str(name)] = [stamp.changed, stamp.size]
         return found
 
-    def _take(self, path: Path) -> None:
+    def _take(self, name: str) -> None:
+        path = self._folder / name
+        if holds_known(name):
+            for note in self._service.read_known(path, name):
+                self._service.notices.say(note)
+            return
         network = self._service.vetted(self._read(path))
+        if network.known is not None:  # from inside an archive
+            self._service.add_known(network.known, name)
         slots = max(CELLS_IN_A_POST // len(network.sensors), 1)
         for start in network.slots[::slots]:
             self._service.ingest(Post.of_network(network.between(start, start + slots)))

@@ -49,8 +49,9 @@ class Episode:
     @property
     def worst(self) -> tuple[int, int]:
         """The sensor that departed most in all, and the slot in which it was furthest off."""
-        sensor = np.bincount(self.sensors, self.gaps).argmax()
-        return int(sensor), int(self.slots[np.where(self.sensors == sensor, self.gaps, 0).argmax()])
+        off = np.abs(self.values - self.usual)
+        sensor = np.bincount(self.sensors, off).argmax()
+        return int(sensor), int(self.slots[np.where(self.sensors == sensor, off, 0).argmax()])
 
 
 def most_abnormal(network: Network, slots: range, most: int) -> list[Episode]:
@@ -59,6 +60,7 @@ def most_abnormal(network: Network, slots: range, most: int) -> list[Episode]:
     rows = truth.rows(np.arange(slots.start, slots.stop))
     values, is_broken = truth.values[rows], _is_broken(truth, rows)
     usual, is_outlier = map(np.concatenate, zip(*_against_like_days(truth, slots), strict=True))
+    is_outlier &= usual > 0  # a detector that is usually dead has only come back to life
     shares, links = departure(values, usual), neighbours(network.sensors, network.graph)
     reporting = (~np.isnan(shares)).sum(axis=1)
     lasting = np.ones((lasting_slots(network.clock.step), 1), bool)

@@ -1,6 +1,7 @@
 """The figures that the report, the dashboard and notebooks share."""
 
 from collections.abc import Iterable
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,13 @@ from scipy.spatial import KDTree
 
 from roadcast.network import Measure
 from roadcast.network.graph import Graph
+from roadcast.network.known import OPEN
 from roadcast.report import style
 from roadcast.report.style import Figure, Trace, axis, figure, literal, plotted
 
 TRACED = ("lower", "upper", "usual", "actual", "forecast")
 HORIZONS_SHOWN = 4  # of readings before a forecast
+PARTS_SHARE = 0.35  # of a chart's height
 LONGEST_TICK = 18  # characters of an id on an axis
 HEAT_MAP_TICKS = 16
 MAP_ASPECT = 2  # the width of a map's frame over its height, on a desktop
@@ -48,10 +51,35 @@ def outlook_figure(
     table = pd.concat([forecast.set_index("time"), readings.rename("actual")], axis=1, sort=True)
     table.loc[issued, ["lower", "upper", "forecast"]] = readings.get(issued, np.nan)
     drawn = forecast_figure(table.sort_index(), measure, level)
-    (now,) = plotted([issued])
-    line = {"type": "line", "line": {"color": style.GREY, "width": 1}}
-    drawn["layout"]["shapes"] = [line | {"x0": now, "x1": now, "yref": "paper", "y0": 0, "y1": 1}]
+    mark_time(drawn, issued)
     return drawn
+
+
+def mark_time(drawn: Figure, time: pd.Timestamp) -> None:
+    """Draw an upright line across a chart."""
+    (x,) = plotted([time])
+    line = {"type": "line", "line": {"color": style.GREY, "width": 1}}
+    drawn["layout"]["shapes"] = [line | {"x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1}]
+
+
+def draw_parts(drawn: Figure, forecast: pd.DataFrame) -> None:
+    """Under a chart, stack the `part_` columns that take a sensor's forecast from its usual."""
+    panel = style.add_panel(drawn, PARTS_SHARE, **axis("added to usual", hoverformat="+,.1f"))
+    parts = forecast.filter(regex="^part_").drop(columns="part_usual")
+    own = {
+        "part_level": ("recent level", style.BLUE),
+        f"part_{OPEN}": ("closure", style.INK),
+        "part_rest": ("the rest", style.GREY),
+    }
+    taken = style.BLUE, style.INK, style.GREY, style.AMBER
+    colours = cycle(each for each in style.PALETTE if each not in taken)
+    for column, values in parts.items():
+        name, colour = own.get(str(column)) or (str(column).removeprefix("part_"), next(colours))
+        look = {"type": "bar", "yaxis": panel, "marker": {"color": colour, "line": {"width": 0}}}
+        drawn["data"].append(
+            {"name": literal(name), "x": plotted(forecast["time"]), "y": plotted(values)} | look
+        )
+    drawn["layout"] |= {"barmode": "relative", "bargap": 0}
 
 
 def network_figure(

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 
+from roadcast.evaluation.forecasts import ModelForecasts
 from roadcast.evaluation.leads import MOST_SINGLE_STEPS, lead_groups
 from roadcast.evaluation.scores import Evaluation
 from roadcast.health.inspection import inspect
@@ -15,6 +16,7 @@ from roadcast.report import figures, style
 from roadcast.report.circumstances import circumstances
 from roadcast.report.details import Details
 from roadcast.report.document import Block, Chart, Plot, Series, Table, Text
+from roadcast.report.effects import effects_block, useless_inputs
 from roadcast.report.episodes import FEWEST_LIKE_DAYS, Episode
 
 LISTED = 10
@@ -51,15 +53,20 @@ class Sections:
         self.mae = f"MAE ({evaluation.measure.unit or 'unit of the data'})"
         self.names = evaluation.names | BASELINE_NAMES
         self.colours = dict(zip(evaluation.backtest.rivals, RIVAL_COLOURS, strict=False)) | COLOURS
+        subject = evaluation.backtest.of_cells.subject
+        self.forecaster = subject.forecaster if isinstance(subject, ModelForecasts) else None
 
     def __iter__(self) -> Iterator[Block]:
         yield from (self.error_by_step(), self.error_by_regime(), self.sensor_picker())
-        is_totals = self.evaluation.backtest.is_totals
-        yield from () if is_totals else [self.episodes()]
+        if not self.evaluation.backtest.is_totals:
+            yield self.episodes()
+        if self.forecaster is not None and self.forecaster.inputs:
+            known = self.evaluation.backtest.of_cells.truth.network.known
+            yield effects_block(self.forecaster, known)
         yield from (self.error_map(), self.heat_map())
         if "model" in self.evaluation.intervals:
             yield from (self.calibration(), self.interval_width())
-        elif is_totals:
+        elif self.evaluation.backtest.is_totals:
             yield Text("Intervals", "None is scored, as a table's bounds do not add up to one.")
         else:
             yield Text("Intervals", "None is scored, as the table has no lower and upper columns.")
@@ -85,9 +92,11 @@ class Sections:
         evaluation, traces = self.evaluation, self.details.traces
         worst_first = self.details.by_sensor["model"].sort_values(ascending=False, kind="stable")
         choices = traces.to_choices(self.details.sensors.get_indexer(worst_first.index))
+        names = dict(zip(self.network.ids, names_of(self.network.sensors), strict=True))
         for choice, (sensor, mae) in zip(choices["sensors"], worst_first.items(), strict=True):
             score = "nothing scored" if np.isnan(mae) else f"MAE {mae:,.4g}"
-            choice |= {"id": sensor, "label": f"{sensor} ({score})"}
+            named = f"{sensor} {names[str(sensor)]}".rstrip()
+            choice |= {"id": sensor, "label": f"{named} ({score})"}
         ahead = describe_span(evaluation.horizon * self.step)
         note = f"{self.member.title()}s are listed worst first. "
         note += f"Each point was forecast up to {ahead} earlier."
@@ -102,7 +111,8 @@ class Sections:
         if not episodes:
             reason = "No lasting departure from the usual was found. A day is judged only beside "
             return Text(title, f"{reason}{FEWEST_LIKE_DAYS} or more days of its kind.")
-        frame = pd.DataFrame(map(self._episode_row, episodes))
+        useless = [] if self.forecaster is None else useless_inputs(self.forecaster)
+        frame = pd.DataFrame(self._episode_row(episode, useless) for episode in episodes)
         frame = frame.loc[:, (frame != "").any()]
         note = (
             "Ranked by how far, how widely and how long traffic was off its usual, the median of "
@@ -125,10 +135,8 @@ class Sections:
         return Plot(title, figure, note, height=TALL)
 
     def heat_map(self) -> Plot:
-        chosen, span = (
-            self.details.some_sensors(HEAT_MAP_ROWS),
-            self.details.period * self.network.clock.step,
-        )
+        chosen = self.details.some_sensors(HEAT_MAP_ROWS)
+        span = self.details.period * self.network.clock.step
         note = f"Each cell pools the forecasts for {describe_span(span)}, and is blank where "
         note += "nothing could be scored. Choose one to see its forecasts."
         if len(chosen) < (scored := self.details.by_sensor["model"].count()):
@@ -164,10 +172,11 @@ class Sections:
 
     def worst_sensors(self) -> Table:
         worst = self.details.by_sensor.dropna().nlargest(LISTED, "model")
-        frame = worst.rename(columns=self.names).rename_axis(self.member)
+        digits = 0 if worst["model"].max() >= 100 else 2 if worst["model"].max() >= 1 else 4
+        frame = worst.map(f"{{:,.{digits}f}}".format).rename(columns=self.names)
         note = f"{self.mae}, beside the others'. Choose a {self.member} to see its forecasts."
-        is_narrow = not self.evaluation.backtest.rivals
-        return Table(f"Worst {self.member}s", frame, note, half=is_narrow, opens_sensors=True)
+        title, is_narrow = f"Worst {self.member}s", not self.evaluation.backtest.rivals
+        return Table(title, frame.rename_axis(self.member), note, is_narrow, opens_sensors=True)
 
     def data_health(self) -> Table:
         cells = self.evaluation.backtest.of_cells
@@ -187,12 +196,11 @@ class Sections:
         opens = self.member == "sensor"
         return Table("Data health", pd.DataFrame(frame), note, half=True, opens_sensors=opens)
 
-    def _episode_row(self, episode: Episode) -> dict[str, str]:
+    def _episode_row(self, episode: Episode, useless: list[str]) -> dict[str, str]:
         network, span = self.network, episode.span
         worst = network.sensors.iloc[[episode.worst[0]]]
-        count, hours = len(np.unique(episode.sensors)), len(span) * self.step / HOUR
+        count, length = len(np.unique(episode.sensors)), _roughly(len(span) * self.step)
         place = [*names_of(worst), f"{count:,} sensors" if count > 1 else "1 sensor"]
-        length = f"{hours / 24:.0f} days" if hours > 48 else f"{round(hours, 1):g} h"
         value, usual = float(episode.values.mean()), float(episode.usual.mean())
         change = f"{value / usual - 1:+.0%}: " if usual else ""
         amounts = f"{_round(value)} {network.measure.unit or ''}".rstrip()
@@ -201,7 +209,7 @@ class Sections:
             "place": ", ".join(filter(None, place)),
             "time": f"{network.clock.time(span.start):%a %d %b %Y %H:%M}, for {length}",
             "size": f"{change}{amounts}, usually {_round(usual)}",
-            "at the time": "; ".join(circumstances(episode, network)),
+            "at the time": "; ".join(circumstances(episode, network, useless)),
         }
 
     def _by_lead(
@@ -226,6 +234,12 @@ class Sections:
 
     def _series(self, key: str, x: list[float] | list[str], y: list[float]) -> Series:
         return Series(self.names[key], x, y, colour=self.colours.get(key))
+
+
+def _roughly(seconds: int) -> str:
+    if seconds < 2 * HOUR:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / DAY:.0f} days" if seconds > 2 * DAY else f"{round(seconds / HOUR, 1):g} h"
 
 
 def _round(value: float) -> str:

@@ -14,6 +14,8 @@ INK, MUTED, RULE = "#1b2733", "#66737f", "#e6eaee"
 BLUE, AMBER, GREY, RED, GREEN = "#1668dc", "#e08a1e", "#8c98a4", "#cf3b3b", "#16967a"
 ROAD, OUTLINE = "#cdd5dc", "rgba(27, 39, 51, 0.35)"
 BAND = "rgba(22, 104, 220, 0.16)"
+CLOSURE, EVENT = "rgba(102, 115, 127, 0.2)", "rgba(124, 85, 199, 0.14)"
+STRIP = "rgba(42, 167, 201, 0.4)"
 PALETTE = (BLUE, AMBER, GREEN, RED, "#7c55c7", GREY, "#c2559b", "#2aa7c9", "#8a6d3b", INK)
 MORE_IS_WORSE = [[0, "#f3f1e7"], [0.3, "#f6cf7c"], [0.6, "#e5793b"], [1, "#8e1b3a"]]
 IN_THE_DARK = {
@@ -32,6 +34,7 @@ IN_THE_DARK = {
 }
 """What each colour becomes where the reader prefers a dark page."""
 FONT = 'Inter, -apple-system, "Segoe UI", "Helvetica Neue", "Liberation Sans", Arial, sans-serif'
+PANEL_GAP = 0.03  # of a figure's height
 
 
 def figure(traces: list[Trace], x: dict[str, Any], y: dict[str, Any], **layout: Any) -> Figure:
@@ -55,6 +58,18 @@ def axis(title: str, **options: Any) -> dict[str, Any]:
     return (
         {"title": {"text": literal(title), "standoff": 10}, "automargin": True} | colours | options
     )
+
+
+def add_panel(drawn: Figure, share: float, **y: Any) -> str:
+    """Make room for that `share` of the height under a figure. Returns the new axis's name."""
+    layout = drawn["layout"]
+    above = [axis for name, axis in layout.items() if name.startswith("yaxis")]
+    for each in above:
+        each["domain"] = [share + (1 - share) * edge for edge in each.get("domain", (0, 1))]
+    number = len(above) + 1
+    layout[f"yaxis{number}"] = {"domain": [0, share - PANEL_GAP], "fixedrange": True} | y
+    layout["xaxis"]["anchor"], layout["hoversubplots"] = f"y{number}", "axis"
+    return f"y{number}"
 
 
 def colour_bar(title: str, **options: Any) -> dict[str, Any]:

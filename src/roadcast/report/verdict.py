@@ -36,7 +36,7 @@ def verdict(evaluation: Evaluation) -> Verdict:
     if seen := flattered(evaluation.backtest):
         names = " and ".join(model.name for model in seen)
         title = f"These scores flatter {names}, as they include the training data. {title}"
-    grounds = " ".join(evaluation.verdicts[key] for key in others)
+    grounds = "\n\n".join(evaluation.verdicts[key] for key in others)
     caveats = [*_provenance(evaluation.network), *evaluation.caveats]
     return Verdict(title, f"MAE is the average miss. {grounds}", _figures(evaluation), caveats)
 

@@ -10,7 +10,9 @@ from roadcast.errors import RoadcastError
 from roadcast.live.corridor import travel_times
 from roadcast.live.service import Service
 from roadcast.live.snapshot import Snapshot
+from roadcast.network.known import CLOSED_SHARE
 from roadcast.report import figures, style
+from roadcast.report.timeline import Timeline
 from roadcast.report.unusual import departure
 
 MOST_DAYS_SHOWN = 2  # of readings before the forecast
@@ -28,7 +30,8 @@ def sensor_figure(service: Service, snapshot: Snapshot, column: int) -> style.Fi
     ahead = next(snapshot.tables([column], snapshot.horizon)).set_index("time")
     table = pd.concat([past, ahead[["lower", "upper", "forecast", "usual"]]])
     figure = figures.forecast_figure(table, snapshot.measure, snapshot.level)
-    if (rejected := np.isnan(trusted) & ~np.isnan(posted)).any():
+    is_open = snapshot.open_shares(range(1 - len(slots), 1), [column])[:, 0] >= CLOSED_SHARE
+    if (rejected := np.isnan(trusted) & ~np.isnan(posted) & is_open).any():
         marks = {
             "name": "rejected",
             "x": style.plotted(times[rejected]),
@@ -40,7 +43,17 @@ def sensor_figure(service: Service, snapshot: Snapshot, column: int) -> style.Fi
         }
         figure["data"].append(marks)
     _mark_the_present(figure, times[-1])
+    shown = range(slots.start, slots.stop + snapshot.horizon)
+    timeline(service, snapshot, shown, sensor).draw_on(figure)
     return figure
+
+
+def timeline(service: Service, snapshot: Snapshot, slots: range, sensors: pd.Index) -> Timeline:
+    """What is now known about these sensors in these slots."""
+    if snapshot.known is None:
+        return Timeline(service.clock, slots, [], {})
+    weightiest = service.tracker.weightiest_inputs
+    return Timeline.of(snapshot.known, slots, sensors, snapshot.slot, weightiest)
 
 
 def corridor(service: Service, snapshot: Snapshot, column: int) -> dict[str, Any] | None:
@@ -52,7 +65,9 @@ def corridor(service: Service, snapshot: Snapshot, column: int) -> dict[str, Any
     trusted, usual = service.hindsight.of(slots, snapshot.sensors.index[road])
     values = np.vstack([trusted, block.forecast[0, :ahead][:, road]])
     usual = np.vstack([usual, block.usual[0, :ahead][:, road]])
-    times = service.clock.times(range(slots.start, slots.start + len(values)))
+    steps = range(1 - len(slots), len(values) + 1 - len(slots))
+    values[snapshot.open_shares(steps, road) < CLOSED_SHARE] = np.nan
+    times = service.clock.times(snapshot.slot + np.array(steps))
     ids, trip = snapshot.sensors.index[road].tolist(), None
     with suppress(RoadcastError):  # a road with no speeds or no length has no travel time
         trip = travel_times(snapshot, ids, [])
@@ -83,7 +98,5 @@ def _past_slots(snapshot: Snapshot) -> range:
 
 
 def _mark_the_present(figure: style.Figure, time: pd.Timestamp) -> None:
-    (x,) = style.plotted([time])
-    line = {"type": "line", "line": {"color": style.GREY, "width": 1}}
-    figure["layout"]["shapes"] = [line | {"x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1}]
-    figure["layout"]["xaxis"] |= {"tickangle": 0, "nticks": 5}  # for a narrow card
+    figures.mark_time(figure, time)
+    figure["layout"]["xaxis"] |= {"tickangle": 0, "nticks": 5, "title": None}  # for a small card

@@ -15,6 +15,7 @@ from roadcast.live.queues import queues_of
 from roadcast.live.routes import Running
 from roadcast.live.snapshot import NotFoundError
 from roadcast.network import Floats
+from roadcast.network.known import CLOSED_SHARE
 from roadcast.report import document, style
 from roadcast.report.unusual import departure
 from roadcast.scoring.onsets import quiet_steps
@@ -64,18 +65,24 @@ def network(service: Running) -> Response:
 
 @router.get("/dashboard/overview")
 def overview(service: Running) -> Response:
-    """The lists, and the time of each step from now."""
+    """The lists, the time of each step from now, and what is known of those steps."""
     snapshot, clock = service.snapshot(), service.clock
     # An alert ends half an hour after its last sign, and is shown for as long again.
     lately = service.alerts(snapshot.slot - 2 * quiet_steps(clock.step))
     going_on = queues_of(snapshot.open_alerts, snapshot)
-    in_a_queue = {sensor for queue in going_on for sensor in queue.sensors}
-    ended = [each for each in lately if each.ended is not None and each.sensor not in in_a_queue]
+    elsewhere = {sensor for queue in going_on for sensor in queue.sensors} | {*snapshot.closed}
+    ended = [each for each in lately if each.ended is not None and each.sensor not in elsewhere]
     listed = (going_on + queues_of(ended, snapshot))[:QUEUES_LISTED]
     faulty = snapshot.health.query("health != 'ok'")[["sensor", "health"]]
+    slots = range(snapshot.slot, snapshot.slot + snapshot.horizon + 1)
+    known = charts.timeline(service, snapshot, slots, snapshot.sensors.index)
     return json_response(
         {
-            "times": style.plotted(clock.times(snapshot.slot + np.arange(snapshot.horizon + 1))),
+            "times": style.plotted(clock.times(slots)),
+            "spells": [spell._asdict() for spell in known.spells],
+            "strips": [{"name": n, "values": _rounded(each)} for n, each in known.strips.items()],
+            "closed": snapshot.closed,
+            "notes": snapshot.known_notes,
             "queues": [queue.to_dict(clock) for queue in listed],
             "unlisted": max(len(going_on) - QUEUES_LISTED, 0),
             "sensors": len(snapshot.sensors),
@@ -90,13 +97,17 @@ def overview(service: Running) -> Response:
 def step(service: Running, step: Annotated[int, Query(ge=0)]) -> Response:
     """The map's numbers for one step, by sensor."""
     snapshot = service.snapshot()
-    values, usual = snapshot.at_step(min(step, snapshot.horizon))
+    step = min(step, snapshot.horizon)
+    (values, usual), (shares,) = snapshot.at_step(step), snapshot.open_shares(range(step, step + 1))
+    is_closed = shares < CLOSED_SHARE
+    values = np.where(is_closed, np.float32(np.nan), values)
     return json_response(
         {
             "reading": _rounded(values),
             "usual": _rounded(usual),
             "departure": _rounded(100 * departure(values, usual)),
             "watched": snapshot.watched.tolist(),
+            "open": _rounded(np.where(is_closed, 0, shares)),
         }
     )
 
@@ -109,6 +120,7 @@ def sensor(service: Running, id: str) -> Response:
     return json_response(
         {
             **snapshot.health.iloc[column][["basis", "health"]],
+            "closed": id in snapshot.closed,
             "figure": charts.sensor_figure(service, snapshot, column),
             "corridor": charts.corridor(service, snapshot, column),
         }

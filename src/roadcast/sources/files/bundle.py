@@ -40,7 +40,7 @@ class Bundle:
             name = stem(source.name) if isinstance(source, File) else ""
             if _SENSORS_FILE.fullmatch(name):
                 bundle.sensors.append(source)
-            elif isinstance(source, File) and _KNOWN_FILE.fullmatch(name) and len(sources) > 1:
+            elif isinstance(source, File) and holds_known(source.name) and len(sources) > 1:
                 bundle.known.append(source)
             else:
                 (bundle.edges if name.lower() == "edges" else bundle.readings).append(source)
@@ -89,6 +89,11 @@ class Bundle:
             edges=named[1] or self.edges,
             known=[file for file in self.known if file.path.resolve() not in files],
         )
+
+
+def holds_known(name: str) -> bool:
+    """Whether a file of this `name`, among readings, is taken for a known table."""
+    return bool(_KNOWN_FILE.fullmatch(stem(name)))
 
 
 def sources_in(data: Data, notes: list[str]) -> list[File | Frame]:

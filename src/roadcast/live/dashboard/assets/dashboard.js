@@ -1,10 +1,11 @@
 // Asks the server what has changed, and hands each answer to the part of the page that shows it.
 
 import { $, element, handsOff, linkTo, say } from "./dom.js";
-import { showAccuracy, showCalm, showHealth, showQueues } from "./lists.js";
+import { showKnownAt, showLanes } from "./known.js";
+import { sensorOf, showAccuracy, showCalm, showHealth, showKnown, showQueues } from "./lists.js";
 import { SensorMap } from "./map.js";
 import { setUpSearch } from "./search.js";
-import { amount, day, distance, duration, signed, timeOfDay, when } from "./words.js";
+import { amount, day, distance, duration, percent, signed, timeOfDay, when } from "./words.js";
 
 const POLL_MILLISECONDS = 1000;
 const PATIENCE_MILLISECONDS = 30000;
@@ -111,15 +112,18 @@ function showStepLabel() {
 
 function describe(position) {
   const [id, { unit }] = [shown.network.ids[position], shown.status];
-  const { reading, usual, departure, watched } = shown.step;
+  const { reading, usual, departure, watched, open } = shown.step;
   const lines = [`${id} ${shown.names.get(id)}`.trim()];
-  if (reading[position] === null)
+  if (!open[position]) lines.push("Closed");
+  else if (reading[position] === null)
     lines.push(`No trusted reading; usually ${amount(usual[position], unit)}`);
   else
     lines.push(
       `${amount(reading[position], unit)}, usually ${amount(usual[position])} (${signed(departure[position])})`,
     );
-  if (stepAhead() && !watched[position]) lines.push("Forecast with no recent reading");
+  if (open[position] % 1) lines.push(`${percent(open[position])} open`);
+  if (stepAhead() && open[position] && !watched[position])
+    lines.push("Forecast with no recent reading");
   return lines.join("\n");
 }
 
@@ -131,11 +135,9 @@ const map = new SensorMap($("#map"), $("#tooltip"), {
 function paintMap() {
   const scale = shown.network.scales[view()];
   const isForecast = stepAhead() > 0;
-  map.paint(
-    shown.step[view()],
-    scale,
-    shown.step.watched.map((watched) => isForecast && !watched),
-  );
+  const faded = shown.step.watched.map((watched) => isForecast && !watched);
+  const closed = shown.step.open.map((share) => !share);
+  map.paint(shown.step[view()], scale, { faded, closed });
   const label = (value) =>
     view() === "departure" ? signed(value) : amount(value, shown.status.unit);
   $("#lowest").textContent = label(scale.low);
@@ -143,6 +145,8 @@ function paintMap() {
   $("#ramp").style.background = `linear-gradient(to right, ${scale.colours})`;
   $("#hollow").hidden = isForecast;
   $("#faded").hidden = !isForecast;
+  $("#shut").hidden = !closed.includes(true);
+  showKnownAt(stepAhead(), shown.overview);
   showStepLabel();
 }
 
@@ -159,9 +163,10 @@ function showTrip() {
   let words = "";
   if (trip) {
     const leaving = trip.trips[stepAhead()];
-    const taking =
-      leaving &&
-      `${amount(leaving.minutes, "min")}, leaving at ${when(leaving.departure, shown.status.data_time)}`;
+    const taking = leaving?.closed_at
+      ? `closed at ${leaving.closed_at}`
+      : leaving &&
+        `${amount(leaving.minutes, "min")}, leaving at ${when(leaving.departure, shown.status.data_time)}`;
     words = `${distance(trip.km, shown.status.unit)}: ${trip.withheld ?? taking ?? "the trip outlasts the forecast"}`;
   }
   $("#trip").textContent = words;
@@ -193,7 +198,7 @@ async function showCorridor() {
 
 const updateSensor = oneAtATime(async () => {
   const { sensor } = shown;
-  const { figure, basis, health, corridor } = await get(
+  const { figure, basis, health, closed, corridor } = await get(
     `dashboard/sensor?id=${encodeURIComponent(sensor)}`,
   );
   await handsOff();
@@ -202,7 +207,8 @@ const updateSensor = oneAtATime(async () => {
     element("span", "", sensor),
     element("small", "", shown.names.get(sensor)),
   );
-  say($("#basis"), BASES[basis] + (health === "ok" ? "" : ` (detector ${health})`));
+  const fault = health === "ok" ? "" : ` (detector ${health})`;
+  say($("#basis"), closed ? "the road is closed" : BASES[basis] + fault);
   shown.corridor = corridor;
   await showCorridor();
   // With an unchanged `uirevision`, Plotly keeps the operator's zoom.
@@ -245,11 +251,13 @@ async function refresh() {
   $("#step").max = overview.times.length - 1;
   showQueues(overview, context);
   showHealth(overview, context);
+  showKnown(overview, context);
+  showLanes(overview);
   showStatus();
   await updateMap();
   if (!shown.names.has(shown.sensor)) {
     shown.unknownSensor = shown.sensor;
-    shown.sensor = overview.queues[0]?.head ?? shown.network.ids[map.worst];
+    shown.sensor = overview.queues.map(sensorOf)[0] ?? shown.network.ids[map.worst];
   }
   markChosen();
   await updateSensor();

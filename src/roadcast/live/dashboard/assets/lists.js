@@ -1,9 +1,10 @@
-// The cards of text: queues, detectors and accuracy.
+// The cards of text: queues, closures, detectors and accuracy.
 
 import { $, element, fillWithLinks } from "./dom.js";
 import { amount, counted, distance, percent, when } from "./words.js";
 
 const STANDS_OUT = 0.25; // of the usual
+const MOST_CLOSED = 100;
 const KINDS = { low: "Below usual", high: "Above usual", zeros: "Zeros: closed or faulty" };
 
 /** A sensor's id in bold, and its name if it has one. */
@@ -11,6 +12,12 @@ export function title(sensor, names) {
   const name = names.get(sensor);
   return element("b", "", sensor, ...(name ? [" ", element("small", "", name)] : []));
 }
+
+const standsOut = ({ worst_value, worst_usual, value, usual }) =>
+  worst_value !== null && Math.abs(worst_value / worst_usual - value / usual) > STANDS_OUT;
+
+/** The sensor that a queue opens. Its head may be no slower than on any other day. */
+export const sensorOf = (queue) => (standsOut(queue) ? queue.worst : queue.head);
 
 function queueRow(queue, { names, unit, now }) {
   const { kind, state, head, in_state, km, since, value, usual, trend, probability } = queue;
@@ -34,11 +41,7 @@ function queueRow(queue, { names, unit, now }) {
   ];
   // A crash inside the daily queue would be lost in the mean.
   const { worst, worst_value, worst_usual } = queue;
-  if (
-    hasFigures &&
-    worst_value !== null &&
-    Math.abs(worst_value / worst_usual - value / usual) > STANDS_OUT
-  ) {
+  if (hasFigures && standsOut(queue)) {
     content.push(
       element(
         "span",
@@ -47,7 +50,7 @@ function queueRow(queue, { names, unit, now }) {
       ),
     );
   }
-  return { key: queue.id, sensor: head, content };
+  return { key: queue.id, sensor: sensorOf(queue), content };
 }
 
 function groupOf({ state, everyday }) {
@@ -80,6 +83,18 @@ export function showQueues({ queues, unlisted }, context) {
   $("#alerts .note").textContent = unlisted
     ? `${unlisted} lesser ones are at /queues`
     : "worst against usual first";
+}
+
+export function showKnown({ closed, notes }, { names }) {
+  const rows = closed
+    .slice(0, MOST_CLOSED)
+    .map((sensor) => ({ key: sensor, sensor, content: [title(sensor, names)] }));
+  fillWithLinks($("#closed ul"), rows);
+  $("#closed summary").textContent = `${counted(closed.length, "sensor")} on closed roads`;
+  $("#closed").hidden = !closed.length;
+  $("#notes ul").replaceChildren(...notes.map((note) => element("li", "", note)));
+  $("#notes summary").textContent = `${counted(notes.length, "note")} on known inputs`;
+  $("#notes").hidden = !notes.length;
 }
 
 export function showHealth({ health, faulty, reporting, sensors }, { names }) {

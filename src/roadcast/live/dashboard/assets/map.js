@@ -24,6 +24,7 @@ export class SensorMap {
   #network = null;
   #colours = []; // by sensor; null for no value
   #faded = [];
+  #closed = [];
   #order = []; // the worst come last, and so on top
   #selected = -1;
   #zoom = 1;
@@ -65,12 +66,13 @@ export class SensorMap {
   }
 
   /** Colour the sensors by their `values` on a `scale`. */
-  paint(values, scale, faded) {
+  paint(values, scale, { faded, closed }) {
     const badness = values.map((value) =>
       value === null ? -Number.MAX_VALUE : scale.worse * value || Math.abs(value),
     );
     this.#colours = values.map((value) => (value === null ? null : colourOn(scale, value)));
     this.#faded = faded;
+    this.#closed = closed;
     this.#order = [...values.keys()].sort((one, other) => badness[one] - badness[other]);
     this.#draw();
   }
@@ -161,8 +163,18 @@ export class SensorMap {
       pen.globalAlpha = 1;
       if (radius > 3 || !colour) pen.stroke();
     }
+    // A no-entry sign, large enough to be told from a dot on the most crowded map.
+    const [sign, ink] = [Math.max(radius, 4), getComputedStyle(canvas).color];
+    for (const sensor of this.#order.filter((each) => this.#closed[each])) {
+      const [x, y] = pixels[sensor];
+      circle(sensor, sign);
+      pen.fillStyle = ink;
+      pen.fill();
+      pen.fillStyle = "white";
+      pen.fillRect(x - 0.7 * sign, y - 0.2 * sign, 1.4 * sign, 0.4 * sign);
+    }
     if (pixels[this.#selected]) {
-      Object.assign(pen, { strokeStyle: getComputedStyle(canvas).color, lineWidth: 2 });
+      Object.assign(pen, { strokeStyle: ink, lineWidth: 2 });
       circle(this.#selected, Math.max(radius, 4) + 1.5);
       pen.stroke();
     }
