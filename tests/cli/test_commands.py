@@ -30,6 +30,19 @@ def run(tmp_path, monkeypatch, capsys, freeway, fitted):
     return run
 
 
+def test_totals_are_forecast_and_scored(run, tmp_path, freeway):
+    (tmp_path / "g.csv").write_text(f"sensor,group\n{freeway.ids[0]},=x\n{freeway.ids[1]},=x\n")
+    asked = "city.roadcast speeds.csv --total 1d --groups g.csv"
+    table = pd.read_csv(io.StringIO(run(f"forecast {asked} --at 2024-01-18T22:00").out))
+    assert table[["sensor", "time"]].to_numpy().tolist() == [["'=x", "2024-01-18T00:00:00"]]
+    mean = freeway.to_frame().loc["2024-01-18"].iloc[:, :2].mean().mean()
+    assert table["forecast"][0] == pytest.approx(mean, rel=0.02)
+    found = json.loads(run(f"evaluate {asked} --since 2024-01-17T22:00 --every 1d --json").out)
+    assert (found["scored"], found["cells"]) == ("daily mean speed (km/h) of groups", 3)
+    assert "longer --horizon" in run(f"forecast {asked}", status=2).err
+    assert "also an input" in run(f"forecast {asked} -o g.csv", status=2).err
+
+
 def test_fit_prints_the_tail_beside_the_baselines(run, tmp_path):
     printed = run("fit speeds.csv -o new --effort quick --unit km/h --horizon 1h --set width=16")
     assert all(name in printed.out for name in ("anchornet", "persistence", "climatology", "km/h"))

@@ -25,7 +25,9 @@ def model():
 
 
 def test_weather_with_no_time_of_publication_is_owned_up_to(model, tmp_path):
-    dated, undated = (roadcast.evaluate(model, COUNTS, known=each) for each in (DATED, WEATHER))
+    dated = roadcast.evaluate(model, COUNTS, known=DATED)
+    undated = roadcast.write_report(model, COUNTS, tmp_path / "report.html", known=WEATHER)
+    assert "the weather that happened" in (tmp_path / "report.html").read_text("utf-8")
     assert HINDSIGHT not in str(dated)
     assert HINDSIGHT in str(undated)
     assert dated.errors["model"].mae == pytest.approx(undated.errors["model"].mae)

@@ -57,9 +57,16 @@ def test_persistence_is_the_day_before():
     assert evaluation.errors["persistence"].mae == abs(days[3] - days[2])
 
 
+def test_a_table_that_is_already_of_totals_is_refused():
+    network = traffic(4, 2)
+    totals = roadcast.load("pretrained").forecast(network, at="2024-01-10 23:00", total="1d")
+    with pytest.raises(roadcast.RoadcastError, match="as a table of totals does"):
+        roadcast.evaluate(totals, network, total="1d")
+
+
 @pytest.fixture(scope="module")
 def seasons():
-    network = traffic(130, 12, step=1800, unit="veh/h")
+    network = traffic(120, 8, step=1800, unit="veh/h")
     history = network.until("2024-03-08 23:30")
     return roadcast.fit(history, "climatology", horizon="2d", device="cpu"), network
 

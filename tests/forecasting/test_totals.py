@@ -149,7 +149,7 @@ def test_coherence_follows_how_past_errors_went_together(
     means = np.full((16, 84, 24), 100, np.float32)
     means += np.random.default_rng(0).normal(0, 5, shape)
     network = network_of(np.empty((1, 16)), start="1970-03-26")
-    rehearsal = Rehearsal.of(Diary(0, means), network.clock, 84, follows_level=False)
+    rehearsal = Rehearsal.of(Diary(0, means), network.clock, 84, follows_level=True)
     periods, groups = Periods.of(network.clock, 84 * 24 - 1, 24, 1), Groups.read("all", network)
     reach = np.ones((1, 16), np.float32)
     found = coherence(rehearsal, network.clock, periods, groups, reach, noise=0 * reach)

@@ -1,5 +1,7 @@
 """Run with -s to print the coverages in docs/totals.md."""
 
+from collections import defaultdict
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -29,26 +31,58 @@ def every_kind_of_group(sensors):
     return pairs[is_several | (pairs["variable"] == "sensor")][["group"]]
 
 
-def coverage(model, network, total, level=80, **options):
-    """By kind of group, over the last fifth of the data."""
-    groups, since = every_kind_of_group(network.sensors), network.times[len(network) * 4 // 5]
-    entries = open_entries(model)
-    backtest = plan_backtest(entries, network, since, total=total, groups=groups, **options)
-    inside = scored = 0
+def tally(model, network, total, since):
+    """Sums by kind of group, over the totals issued as each day ends."""
+    groups = every_kind_of_group(network.sensors)
+    backtest = plan_backtest(open_entries(model), network, since, total=total, groups=groups)
+    sums = defaultdict(int)
     for block in backtest.blocks():
-        (lower, upper), truth = block.subject.interval(level), block.targets.values
-        inside += ((lower <= truth) & (truth <= upper)).sum(axis=(0, 1))
-        scored += block.targets.scored.sum(axis=(0, 1))
-    kinds = backtest.truth.network.sensors.index.str.split().str[0]
-    counts = pd.DataFrame({"inside": inside, "scored": scored}).groupby(kinds).sum()
-    return 100 * counts["inside"] / counts["scored"]
+        truth, scored = block.targets.values, block.targets.scored
+        columns = {"scored": scored, "truth": truth, "forecast": block.forecasts["model"]}
+        for level in (80, 95):
+            lower, upper = block.subject.interval(level)
+            columns[level] = (lower <= truth) & (truth <= upper)
+        for name, values in columns.items():
+            sums[name] += values.sum(axis=(0, 1), where=scored)
+    return pd.DataFrame(sums).groupby(backtest.truth.network.sensors.index.str.split().str[0]).sum()
 
 
-@pytest.mark.parametrize("name", HOLIDAYS)
-@pytest.mark.parametrize("total", ["1d", "7d"])
-def test_intervals_of_totals_hold_their_level(real_networks, name, total):
-    network = roadcast.read(real_networks / name, holidays=HOLIDAYS[name])
-    covered = coverage("pretrained", network, total)
-    print(name, total, covered.round().to_dict())
-    # A fifth of the data may hold only five separate weeks, so their coverage is rough.
-    assert covered.between(*((74, 86) if total == "1d" else (55, 95))).all()
+def coverage(sums, *title):
+    """Of the 80% intervals, in percent."""
+    covered = sums[[80, 95]].div(sums["scored"], axis=0) * 100
+    bias = sums["forecast"]["network"] / sums["truth"]["network"] - 1
+    print("\n", *title, f"bias {bias:+.1%}", covered.round().astype(int).to_dict())
+    return covered[80]
+
+
+def last_fifth(network):
+    return network.times[len(network) * 4 // 5]
+
+
+@pytest.fixture(scope="module", params=HOLIDAYS)
+def network(real_networks, request):
+    return roadcast.read(real_networks / request.param, holidays=HOLIDAYS[request.param])
+
+
+# A fifth of the data may hold only five separate weeks, so their coverage is rough.
+@pytest.mark.parametrize(("total", "bounds"), [("1d", (74, 86)), ("7d", (55, 95))])
+def test_intervals_of_totals_hold_their_level(network, total, bounds):
+    sums = tally("pretrained", network, total, last_fifth(network))
+    assert coverage(sums, network.clock.holidays, total).between(*bounds).all()
+
+
+def test_they_are_of_use_with_three_days_of_history(network):
+    clock, sums = network.clock, []
+    days = range(clock.day(clock.slot(last_fifth(network))), clock.day(network.stop) - 1)
+    for day in days[:: len(days) // 16]:
+        four = network.between(clock.first_slot(day - 3), clock.first_slot(day + 1))
+        if np.isfinite(four.readings).any(axis=1).mean() > 0.95:
+            sums.append(tally("pretrained", four, "1d", clock.time(clock.first_slot(day) - 1)))
+    sums = pd.concat(sums).groupby(level=0).sum()
+    assert coverage(sums, clock.holidays, "three days")["sensor"] > 70
+
+
+def test_they_are_of_use_without_a_day_network(network):
+    model = roadcast.fit(network, "climatology", horizon="1d", until=last_fifth(network))
+    sums = tally(model, network, "1d", None)
+    assert coverage(sums, network.clock.holidays, "climatology")["sensor"] > 60

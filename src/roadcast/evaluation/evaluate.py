@@ -164,7 +164,9 @@ def _sources(
             sources[name] = _model_source(name, each, data, aligned)
         elif not isinstance(each, Pretrained):
             in_own_unit = replace(aligned, measure=data.measure)
-            sources[name] = TableForecasts.read(name, each, in_own_unit, level)
+            sources[name] = table = TableForecasts.read(name, each, in_own_unit, level)
+            if total is not None:
+                table.check_not_totals()
     if horizon is None:  # `pretrained` has none of its own, so it takes the others'
         horizon = min((source.horizon for source in sources.values()), default=None)
     for name, each in entries.items():

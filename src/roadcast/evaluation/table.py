@@ -66,6 +66,16 @@ class TableForecasts:
     def horizon(self) -> int:
         return int(self.step.max())
 
+    def check_not_totals(self) -> None:
+        """Totals cannot be scored as they stand, since gaps in the truth cannot be left out."""
+        clock, slots = self.data.clock, np.unique(self.issued + self.step)
+        calendar = clock.calendar(range(slots[0], slots[-1] + 1))
+        if clock.slots_per_day > 1 and not calendar.slot_of_day[slots - slots[0]].any():
+            raise RoadcastError(
+                f"{self.name} has only midnights, as a table of totals does; give the forecasts "
+                "of each sensor and step, which are then added up."
+            )
+
     def stream(self, scored: Network, issues: Integers, horizon: int) -> Iterator[Forecasts]:
         """Forecasts from these slots, for the sensors and in the unit of `scored`."""
         factor = np.float32(self.data.measure.factor_to(scored.measure, scored.clock.step))

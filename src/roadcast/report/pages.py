@@ -4,7 +4,13 @@ from os import PathLike
 from pathlib import Path
 
 from roadcast.evaluation.backtest import Backtest
-from roadcast.evaluation.evaluate import Against, Scorable, open_entries, plan_backtest
+from roadcast.evaluation.evaluate import (
+    Against,
+    Scorable,
+    model_network,
+    open_entries,
+    plan_backtest,
+)
 from roadcast.evaluation.leaderboard import Leaderboard
 from roadcast.evaluation.scores import Evaluation
 from roadcast.files import check_writable
@@ -17,7 +23,7 @@ from roadcast.report.details import Details
 from roadcast.report.document import Block, Table, Text, write_document
 from roadcast.report.sections import Sections
 from roadcast.report.verdict import benchmark_verdict, verdict
-from roadcast.sources import Data
+from roadcast.sources import Data, KnownData, as_network
 
 
 def write_report(
@@ -25,6 +31,7 @@ def write_report(
     network: Network | Data,
     path: str | PathLike[str],
     *,
+    known: KnownData = None,
     against: Against = (),
     since: Time | None = None,
     every: Span | None = None,
@@ -41,6 +48,7 @@ def write_report(
         forecaster: A model, a table of forecasts, or the path of either.
         network: The readings, as `fit` takes them.
         path: The file to write.
+        known: Weather, events or closures: a path, a table or a list of them.
         against: Other models or tables to compare with.
         since: The first issue time.
         every: The time or steps between issue times.
@@ -53,6 +61,7 @@ def write_report(
     """
     check_writable(Path(path))
     entries = open_entries(forecaster, against)
+    network = as_network(network, model_network(entries), known)
     backtest = plan_backtest(
         entries, network, since, every, horizon, level, keep_suspect, total, groups
     )

@@ -30,10 +30,9 @@ class Adder:
     """Adds up one block, an issue time at a time."""
 
     def __init__(self, totals: Totals, block: ForecastBlock) -> None:
-        self._totals, self._block = (
-            replace(totals, groups=totals.groups.among(block.sensors)),
-            block,
-        )
+        self._block = block
+        self._totals = replace(totals, groups=totals.groups.among(block.sensors))
+        # Both are slow to work out, and most windows share them.
         diary, follows_level = block.evidence.diary, block.evidence.memory.has_day_network
         self._rehearsal = lru_cache(1)(
             lambda today: Rehearsal.of(diary, block.clock, today, follows_level)
@@ -68,14 +67,14 @@ class Adder:
 
         reach = np.mean(cells(DEFAULT_LEVEL), axis=0) * (True if counted is None else counted)
         totals, clock = self._totals, self._block.clock
-        rehearsal, noise = (
-            self._rehearsal(clock.day(periods.issue + 1)),
-            self._noise(window, periods),
-        )
+        rehearsal = self._rehearsal(clock.day(periods.issue + 1))
+        noise = self._noise(window, periods)
         share = coherence(rehearsal, clock, periods, totals.groups, periods.sums(reach), noise)
-        return lambda level: (
-            share * np.stack([totals.of(periods, c, counted) for c in cells(level)])
-        )
+
+        def margins(level: float) -> Floats:
+            return share * np.stack([totals.of(periods, side, counted) for side in cells(level)])
+
+        return margins
 
     def to_frame(self, level: float, parts: bool = False) -> pd.DataFrame:
         """The long table: a row for each issue time, group and whole period, in that order."""
@@ -136,9 +135,8 @@ class Adder:
         if block.clock.step >= HOUR:
             return np.zeros((len(periods), len(block.sensors)), np.float32)
         stop, span = periods.issue + 1 - history.start, block.evidence.memory.lookback
-        reach = noise_within_hours(
-            history.readings[stop - span : stop], np.array([span - 1]), span - 1
-        )
+        recent = history.readings[stop - span : stop]
+        reach = noise_within_hours(recent, np.array([span - 1]), span - 1)
         means = periods.sums(periods.joined(0, block.forecast[window])) / periods.steps[:, None]
         noise: Floats = reach * np.sqrt(means * (1 - block.clock.step / HOUR))
         return noise * np.float32(NORMAL_MEAN / NORMAL_90)

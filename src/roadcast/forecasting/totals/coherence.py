@@ -24,6 +24,7 @@ TINY, HUGE = np.float32(1e-12), np.float32(1e12)
 ASSUMED_CORRELATION = 0.4  # of two sensors' errors
 ASSUMED_POWER = -0.17  # a sensor's coherence is its number of hours to this power
 EXCESS_COHERENCE = 0.8  # in time, of the error that the rehearsal does not explain
+DRIFT_POWER = 0.06  # of the hours: without a day network, errors outlast the rehearsal's
 EVEN_DAYS = 2.0  # of rehearsal, at which it counts as much as the assumption
 
 
@@ -84,9 +85,12 @@ def _rehearsed(
     lasting, sizes = (np.concatenate(each, axis=-1) for each in zip(*pieces, strict=True))
     readings = (hours * HOUR / max(clock.step, HOUR)).clip(min=1)[:, None]
     assumed = _across(groups, weights) * readings**ASSUMED_POWER
+    measured = _measured(lasting, groups, weights, assumed)
+    if not rehearsal.level_kept:
+        measured = np.minimum(measured * readings**DRIFT_POWER, 1)
     # A span that is too far ahead to have been rehearsed takes after the one before it.
     sizes = carry_forward(sizes, np.full(reach.shape[1], HUGE))
-    return _measured(lasting, groups, weights, assumed)[span_of], sizes[span_of]
+    return measured[span_of], sizes[span_of]
 
 
 def _lasting_errors(errors: Floats, starts: Integers, hours: Integers) -> tuple[Floats, Floats]:

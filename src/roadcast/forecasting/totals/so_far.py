@@ -37,8 +37,8 @@ class SoFar(NamedTuple):
         is_known, has_usual = ~np.isnan(whole), ~np.isnan(usual).any(axis=0)
         # A sensor with no usual day of its own borrows the shape of the others'.
         others = usual[:, has_usual].sum(axis=1, keepdims=True) + np.float32(1e-6)
-        shape = np.where(has_usual, usual, others)
-        shape = shape * (shares := _open_shares(block, window, day))
+        shares = _open_shares(block, window, day)
+        shape = np.where(has_usual, usual, others) * shares
         level = whole.sum(axis=0, where=is_known) / (shape.sum(axis=0, where=is_known) + 1e-12)
         level[has_usual & ~shape.any(axis=0, where=is_known)] = 1  # nothing says otherwise
         expected = shape * np.where(has_usual, level.clip(max=MOST_LEVEL), level)
