@@ -85,6 +85,19 @@ def test_old_rows_go_and_the_forecast_stays_that_of_them_all(restart, weatherwis
     assert_same_forecasts(service.snapshot().table, weatherwise.forecast(showery), tolerance=0.01)
 
 
+def test_superseded_weather_forecasts_go_and_change_nothing(service, weatherwise, bare, start):
+    stop, random = start + 60, np.random.default_rng(0)
+    published = np.arange(start, stop).repeat(24)
+    times = {"published": published, "timestamp": published + np.tile(range(24), 60)}
+    versions = pd.DataFrame({name: bare.clock.times(slots) for name, slots in times.items()})
+    versions["rain"] = random.exponential(1, len(versions)).round(1)
+    service.seed(bare.between(start, stop))
+    tell(service, versions)
+    assert len(service.ledger.known.rows) < len(versions) / 3
+    expected = weatherwise.forecast(bare.between(start, stop), known=versions)
+    assert_same_forecasts(service.snapshot().table, expected, tolerance=0.01)
+
+
 @pytest.mark.parametrize("unit", ["veh/h", "km/h"])
 def test_a_closed_road_raises_no_alert_even_if_told_late(unit, tmp_path):
     readings = np.random.default_rng(0).normal(100, 3, (24 * 10, 3))

@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from roadcast.effects.signals import COMING_HOURS
 from roadcast.errors import RoadcastError
 from roadcast.live.store import Store
-from roadcast.network import Known
-from roadcast.network.clock import DAY
+from roadcast.network import Clock, Known
+from roadcast.network.clock import DAY, HOUR
 from roadcast.network.known import ALWAYS, EVERY_SENSOR, LAST_SLOT
+from roadcast.report.unusual import lasting_slots
 
 POSTED, GIVEN = "/known", "/--known"  # no watched file has such a name
 MOST_ROWS = 5_000_000
@@ -45,7 +47,8 @@ class Ledger:
             table = _in_effect(table, now, self.known if source == POSTED else None)
         if source != POSTED and earlier is not None:
             earlier = None if now is None else earlier.until(now + 1)
-        self._keep({source: Known.joined([earlier, table]) or table})
+        table = Known.joined([earlier, table]) or table
+        self._keep({source: table if now is None else _without_superseded(table, now)})
 
     def forget(self, name: str) -> None:
         """Delete every row of the input with this `name`."""
@@ -79,6 +82,11 @@ class Ledger:
         self._tables, self.known = tables, known
 
 
+def slots_felt_earlier(clock: Clock) -> int:
+    """At most how long before it begins an input bears on traffic, as a match does."""
+    return max(COMING_HOURS) * HOUR // clock.step + 1
+
+
 def first_difference(before: Known, after: Known, slots: range) -> int | None:
     """The first of these slots about which two versions differ, as each was known at its time."""
     differs = np.zeros(len(slots), bool)
@@ -97,6 +105,19 @@ def first_difference(before: Known, after: Known, slots: range) -> int | None:
 def _as_one(tables: Mapping[str, Known]) -> Known | None:
     weakest_first = sorted(tables, key=lambda source: {GIVEN: -1, POSTED: 1}.get(source, 0))
     return Known.joined(tables[source] for source in weakest_first)
+
+
+def _without_superseded(table: Known, now: int) -> Known:
+    """Less the versions that were revised before they could bear on any reading or alert.
+
+    A week's weather that is posted every hour would otherwise be kept 168 times over.
+    """
+    clock, rows = table.clock, table.rows
+    lately = (now - lasting_slots(clock.step)) * clock.step + clock.phase
+    needed_from = (rows.start - slots_felt_earlier(clock) * clock.step).clip(upper=lately)
+    in_time = rows.published.where(rows.published <= needed_from, ALWAYS)
+    in_force = in_time.groupby([rows.input, rows.start, rows.sensor]).transform("max")
+    return replace(table, rows=rows[rows.published >= in_force])
 
 
 def _check_texts(table: Known) -> None:

@@ -19,7 +19,7 @@ from roadcast.live.departures import lasting_steps
 from roadcast.live.hindsight import Hindsight
 from roadcast.live.intake import Intake, in_the_repeated_hour
 from roadcast.live.known_tables import read_post, read_quietly
-from roadcast.live.ledger import GIVEN, POSTED, Ledger, first_difference
+from roadcast.live.ledger import GIVEN, POSTED, Ledger, first_difference, slots_felt_earlier
 from roadcast.live.notices import Notices
 from roadcast.live.posts import FURTHEST_DAYS, Post, check_size
 from roadcast.live.snapshot import NotFoundError, Snapshot
@@ -27,7 +27,6 @@ from roadcast.live.store import Store
 from roadcast.live.tracker import Release, Tracker
 from roadcast.live.vetting import Vetting
 from roadcast.network import Known, Network
-from roadcast.network.clock import HOUR
 from roadcast.network.spans import Span
 from roadcast.progress import logger
 from roadcast.scoring.metrics import mape_floor
@@ -37,7 +36,6 @@ from roadcast.sources import KnownData
 MOST_NEW_SENSORS = 5_000  # beyond the model's own
 STALE_STEPS = 3
 SCORED_ALERT_DAYS = 7
-FELT_EARLIER = 4 * HOUR  # at most, by which an input bears on traffic before it begins
 
 
 @dataclass(frozen=True)
@@ -306,7 +304,7 @@ class Service:
             self.ready, self.revision = None, self.revision + 1
             if store.now is None or store.first is None:
                 return
-            margin = -(-FELT_EARLIER // self.clock.step)
+            margin = slots_felt_earlier(self.clock)
             first = max(store.first, store.now - 2 * self._kept_slots)
             slots = range(first - self.clock.slots_per_day, store.now + 1 + margin)
             if (changed := first_difference(before, self.ledger.known_or_blank, slots)) is not None:
