@@ -90,7 +90,8 @@ def test_the_totals_that_are_scored_are_those_that_are_forecast(seasons):
 @pytest.mark.parametrize("groups", [None, "all"])
 def test_intervals_of_totals_hold_their_level(seasons, groups):
     evaluation = roadcast.evaluate(*seasons, total="1d", groups=groups)
-    assert 0.72 < evaluation.intervals["model"]["coverage"].value < 0.88
+    # They allow for a level that drifts from a climatology's, which this one does not.
+    assert 0.75 < evaluation.intervals["model"]["coverage"].value < 0.92
 
 
 def test_the_report_shows_totals(seasons, tmp_path):
