@@ -50,6 +50,14 @@ def test_a_day_that_has_begun_counts_its_readings_on_both_sides():
     assert errors.wape == pytest.approx(100 * 44 / network.readings[48:72].sum())
 
 
+def test_a_day_with_no_reading_left_to_forecast_is_not_scored():
+    network = edited(traffic(4, 2), np.s_[71, 0], np.nan)
+    evaluation = roadcast.evaluate(
+        off_by(network, [1, 10], "2024-01-10 22:00"), network, total="1d"
+    )
+    assert (evaluation.errors["model"].mae, evaluation.cells.scored) == (10, 1)
+
+
 def test_persistence_is_the_day_before():
     network = traffic(4, 2)
     table, days = off_by(network, 0, "2024-01-10 23:00"), network.readings.reshape(4, -1).sum(1)

@@ -199,6 +199,8 @@ def _margins(
 def _counted(periods: Periods, is_read: Mask) -> Mask:
     """The (slot, sensor) readings of the sensors that have enough of them in each period."""
     has_enough = periods.sums(is_read) >= LEAST_READ * np.diff(periods.edges)[:, None]
+    # Or else a day that is nearly over could be scored with no forecast in it.
+    has_enough &= periods.sums(periods.joined(0, is_read[len(periods.past) :])) > 0
     counted: Mask = is_read & periods.spread(has_enough)
     return counted
 
