@@ -87,3 +87,13 @@ def test_each_change_of_an_alert_is_delivered_once(restart, receiver, freeway, s
     assert service.status()["webhook_problem"] is None
     with pytest.raises(RoadcastError, match="not a URL"):
         webhook.Webhook(service, "example/alerts")
+
+
+def test_an_alert_that_a_closure_explains_is_delivered_as_ended(service, receiver, freeway, start):
+    send = webhook.Webhook(service, f"http://127.0.0.1:{receiver.server_port}")
+    service.post(rows_of(edited(freeway, np.s_[:, 0], 0), start))
+    send()
+    service.ingest_known(b"sensor,start,end,open\nR1-01,2024-01-17,,0", is_csv=True)
+    send()
+    told = [row for each in receiver.messages for row in each["alerts"] if row["sensor"] == "R1-01"]
+    assert [row["state"] for row in told if row["kind"] == "zeros"] == ["active", "ended"]

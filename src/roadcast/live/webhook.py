@@ -2,12 +2,13 @@
 
 import json
 import time
+from typing import cast
 
 import httpx
 from pydantic_core import to_json
 
 from roadcast.errors import RoadcastError
-from roadcast.live.alerts import Alert
+from roadcast.live.alerts import Alert, Kind
 from roadcast.live.guard import is_loopback
 from roadcast.live.queues import alert_table, queues_of
 from roadcast.live.service import Service
@@ -59,6 +60,8 @@ class Webhook:
                 alert.ended is None or _key(alert) in sent["states"] or alert.raised >= sent["slot"]
             )
         ]
+        # A correction or a closure can take back an alert, which the receiver must not keep open.
+        changed += [_taken_back(key, snapshot.slot) for key in sent["states"] if key not in states]
         if changed:
             queues = queues_of(snapshot.open_alerts, snapshot)
             message = {
@@ -96,3 +99,8 @@ class Webhook:
 
 def _key(alert: Alert) -> str:
     return f"{alert.raised} {alert.kind} {alert.sensor}"
+
+
+def _taken_back(key: str, now: int) -> Alert:
+    raised, kind, sensor = key.split(" ", 2)
+    return Alert(sensor, cast(Kind, kind), int(raised), int(raised), 0.0, None, now, ended=now)

@@ -37,6 +37,7 @@ class Table:
     half: bool = False  # whether it may share a row with its neighbour
     opens_sensors: bool = False  # whether its first column holds ids that the picker can show
     times: Sequence[str] = ()  # at which each row's sensor opens, as `plotted` writes them
+    is_prose: bool = False  # whether a phone should set each row's cells one under another
 
     @property
     def columns(self) -> pd.DataFrame:

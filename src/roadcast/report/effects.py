@@ -41,7 +41,7 @@ def effects_block(forecaster: Forecaster, known: Known | None) -> Table | Text:
         findings.append(f"Shown are the {MOST_ROWS} largest of {len(rows)} effects.")
     note = f"The change in {quantity} with all else equal, at the typical sensor that feels it."
     rows = rows[:MOST_ROWS].assign(change=rows.change.map(_percent))
-    return Table(TITLE, rows, " ".join([note, *findings]))
+    return Table(TITLE, rows, " ".join([note, *findings]), is_prose=True)
 
 
 def useless_inputs(forecaster: Forecaster) -> list[str]:

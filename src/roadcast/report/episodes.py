@@ -56,8 +56,10 @@ class Episode:
 
 def most_abnormal(network: Network, slots: range, most: int) -> list[Episode]:
     """At most that many episodes within some slots. The largest sum of gaps comes first."""
+    if not slots:
+        return []
     truth = Truth.of(network, "health")
-    rows = truth.rows(np.arange(slots.start, slots.stop))
+    rows = slice(slots.start - network.start, slots.stop - network.start)
     values, is_broken = truth.values[rows], _is_broken(truth, rows)
     usual, is_outlier = map(np.concatenate, zip(*_against_like_days(truth, slots), strict=True))
     is_outlier &= usual > 0  # a detector that is usually dead has only come back to life
@@ -80,7 +82,7 @@ def most_abnormal(network: Network, slots: range, most: int) -> list[Episode]:
     return sorted(found, key=lambda episode: -episode.gaps.sum())[:most]
 
 
-def _is_broken(truth: Truth, rows: Integers) -> Mask:
+def _is_broken(truth: Truth, rows: slice) -> Mask:
     """Where a detector has a fault that is only caught once it has lasted."""
     faults = [Fault.STUCK, Fault.RANGE]
     if truth.network.measure.quantity not in ("speed", "travel-time"):

@@ -119,7 +119,9 @@ class Sections:
             "like days. Detector faults are left out. Choose one to see its chart."
         )
         peaks = self.network.clock.times(np.array([episode.worst[1] for episode in episodes]))
-        return Table(title, frame, note, opens_sensors=True, times=style.plotted(peaks))
+        return Table(
+            title, frame, note, opens_sensors=True, times=style.plotted(peaks), is_prose=True
+        )
 
     def error_map(self) -> Plot | Text:
         sensors, title = self.network.sensors, "Where it errs"
