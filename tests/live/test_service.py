@@ -179,3 +179,12 @@ def test_totals_are_the_library_s(weatherwise, showery, tmp_path):
             )
         for query in ("total=7d", "total=soon", "total=1d&horizon=1"):
             assert client.get(f"/forecast?{query}").status_code == 422
+
+
+def test_a_history_s_holidays_count_in_the_forecast(service, fitted, freeway, start):
+    history = freeway.between(start, start + 28)
+    dates = (history.clock.day(start),)
+    on_holiday = replace(history, clock=replace(history.clock, holiday_dates=dates))
+    service.seed(on_holiday)
+    assert_same_forecasts(service.snapshot().table, fitted.forecast(on_holiday))
+    assert (service.snapshot().table["usual"] - fitted.forecast(history)["usual"]).max() > 10

@@ -91,7 +91,7 @@ def serve(
         service = Service(model, state, Settings(level, keep_days, stale_after, horizon))
         if history is not None:
             service.seed(history)
-        if known and not source.paths:  # or else they came with the history
+        if known and (history is None or history.known is None):  # or else it brought them
             for note in service.read_known(known, GIVEN):
                 service.notices.say(note)
         del loaded, like, history  # or they would be held for as long as the server runs

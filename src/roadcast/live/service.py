@@ -78,8 +78,16 @@ class Service:
             self.store.close()
 
     def vetted(self, network: Network) -> Network:
-        """A file's readings on the model's clock, with its ids and in its unit."""
-        return self._vetting.file(network)
+        """A file's readings on the model's clock, with its ids and in its unit.
+
+        Holidays that it was read with, beyond the model's own, count from now on.
+        """
+        network = self._vetting.file(network)
+        with self._lock:
+            if added := {*network.clock.holiday_dates} - {*self.store.clock.holiday_dates}:
+                self.store.clock = self.store.clock.with_dates_of(network.clock)
+                self._readings_changed(self.clock.first_slot(min(added)))
+        return network
 
     def seed(self, history: Network) -> None:
         """Fill in what the store lacks. What was posted wins, so seeding again undoes nothing."""
