@@ -24,7 +24,7 @@ from roadcast.training.recipe import Source, Stage
 
 # The updates and variants of each member. Long training learns the cities' habits but also their
 # dates; short training carries over better to other cities. Their mean beats both on validation.
-DAY_MEMBERS = ((16_000, 4_000), (4_000, 2_000))
+DAY_MEMBERS = ((18_000, 6_000), (6_000, 4_000))
 STEP_UPDATES, STEP_VARIANTS = 6_000, 433
 CHECKED_BATCHES = 100
 

@@ -16,13 +16,11 @@ from roadcast.network import Clock, Floats
 from roadcast.network.clock import EPOCH_WEEKDAY
 from roadcast.network.regions import school_holidays
 
-STEADY_SHARE, WEATHER_SHARE, SEASONS_SHARE, SCHOOLS_SHARE = 0.15, 0.35, 0.2, 0.25
+WEATHER_SHARE, SEASONS_SHARE, SCHOOLS_SHARE = 0.35, 0.2, 0.25
 
 
 def in_another_climate(counts: Floats, first_day: int, clock: Clock, random: Generator) -> Floats:
     sensors, days, _ = counts.shape
-    if days > 56 and random.random() < STEADY_SHARE:
-        return _steadied(counts, random)
     logs, dates = np.zeros((days, HOURS)), first_day + np.arange(days)
     if random.random() < SCHOOLS_SHARE:
         logs += (
@@ -61,12 +59,12 @@ def _seasons(days: int, random: Generator) -> Floats:
     return logs.reshape(days, HOURS).astype(np.float32)
 
 
-def _steadied(counts: Floats, random: Generator) -> Floats:
-    """With most of each sensor's slow changes in level and shape divided out."""
+def steadied(counts: Floats, random: Generator) -> Floats:
+    """With each sensor's slow changes in level and shape divided out."""
     seen, values = (~np.isnan(counts)).astype(np.float32), np.nan_to_num(counts)
     near = [gaussian_filter1d(each, 10, axis=1, truncate=2.5) for each in (values, seen)]
     overall = values.sum(axis=1, keepdims=True) / (seen.sum(axis=1, keepdims=True) + 1e-6)
     quiet = 0.05 * overall + 1e-6
     factors = (overall + quiet) / (near[0] / (near[1] + 1e-6) + quiet)
-    steadied: Floats = counts * factors.clip(0.3, 3) ** np.float32(random.uniform(0.7, 1))
-    return steadied
+    steady: Floats = counts * factors.clip(0.3, 3) ** np.float32(random.uniform(0.7, 1))
+    return steady

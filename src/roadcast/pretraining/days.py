@@ -7,9 +7,9 @@ from roadcast.anchors.diary import Diary
 from roadcast.models.days.almanac import CALENDAR_FACTS, DAYS_AHEAD, SCHOOL, Almanac
 from roadcast.models.days.training import DaySampler, DaySource
 from roadcast.network.clock import HOUR
-from roadcast.pretraining.climate import in_another_climate
+from roadcast.pretraining.climate import in_another_climate, steadied
 from roadcast.pretraining.corpus import SIMULATED, Days
-from roadcast.pretraining.variety import excerpt, variant
+from roadcast.pretraining.variety import excerpt, side_streets, variant
 
 SHARES = {
     "berlin-2018-flow": 0.5,
@@ -24,6 +24,7 @@ SHARES = {
 # and have few issue days, so there are many of them.
 LENGTHS = (((18, 40), 0.55, 0.2), ((60, 330), 0.3, 0.42), ((500, 900), 0.15, 0.38))
 COARSE_SHARE = 0.06
+STEADY_SHARE = 0.2  # where a long history is worth more than the latest weeks
 NO_SCHOOLS_SHARE = 0.35  # as in most countries, whose school holidays are not listed
 
 
@@ -39,9 +40,12 @@ def day_source(corpus: dict[str, Days], variants: int, random: Generator) -> Day
         first, means = excerpt(source.readings, sensors, days, random)
         if not len(means):
             continue
-        if source.is_count:
-            means = in_another_climate(means, source.first_day + first, source.clock, random)
-        means = variant(means, source.is_count, random)
+        if source.is_count and kind > 0 and random.random() < STEADY_SHARE:
+            means = side_streets(steadied(means, random), random)
+        else:
+            if source.is_count:
+                means = in_another_climate(means, source.first_day + first, source.clock, random)
+            means = variant(means, source.is_count, random)
         if random.random() < COARSE_SHARE:
             hours = random.choice([2, 3, 6, 24, 24])
             means = means.reshape(*means.shape[:2], -1, hours).mean(axis=3).repeat(hours, axis=2)

@@ -29,6 +29,22 @@ def variant(readings: Floats, is_count: bool, random: Generator) -> Floats:
     return np.ascontiguousarray(readings, np.float32)
 
 
+def side_streets(counts: Floats, random: Generator) -> Floats:
+    """The same traffic in small numbers, and with habits of its own: mostly noise, hour by hour."""
+    values = counts / _levels(counts)
+    if random.random() < 0.4:
+        values *= _daily_shape(values.shape, 0.4, random)
+    if random.random() < 0.3:
+        values *= _changes_of_level(values.shape, True, random)
+    return _recounted(values * _ragged_habits(values.shape, random), random)
+
+
+def _levels(readings: Floats) -> Floats:
+    present = (~np.isnan(readings)).sum((1, 2), keepdims=True)
+    levels = np.nansum(readings, (1, 2), keepdims=True) / (present + 1) + 1e-3
+    return np.asarray(levels, np.float32)
+
+
 def _changed(readings: Floats, is_count: bool, random: Generator) -> Floats:
     def sometimes(chance: float) -> bool:
         return random.random() < chance
@@ -38,8 +54,7 @@ def _changed(readings: Floats, is_count: bool, random: Generator) -> Floats:
         readings = readings + sum(
             random.permutation(readings) for _ in range(random.integers(1, 4))
         )
-    present = (~np.isnan(readings)).sum((1, 2), keepdims=True)
-    level = np.nansum(readings, (1, 2), keepdims=True) / (present + 1) + 1e-3
+    level = _levels(readings)
     values = (readings / level).astype(np.float32)
     if not is_count and sometimes(0.15):  # travel times
         values = 1 / values.clip(0.1)
