@@ -23,13 +23,15 @@ def recovered(quantity, seed=0):
     """By input: the learned effects over the true ones, each summed over its cases and sensors."""
     network = roadcast.simulate(48, 112, 60, quantity, seed, known=True)
     effects = roadcast.fit(network, "climatology").effects().query("input != 'open'")
-    at_stadium = effects.sensor.isin(network.ids[: happenings.STADIUM_SENSORS])
-    effects = effects[(effects.input != "event") | at_stadium]
+    at_stadium = network.ids[: happenings.STADIUM_SENSORS]
+    assert effects.sensor[effects.input == "event"].tolist() == at_stadium
     true = [true_effect(quantity, *row) for row in zip(effects.input, effects.case, strict=True)]
     sums = effects.assign(true=true).groupby("input")[["effect", "true"]].sum()
     return (sums.effect / sums.true).to_dict()
 
 
-@pytest.mark.parametrize("quantity", ["speed", "flow"])
-def test_each_simulated_effect_is_recovered(quantity):
-    assert recovered(quantity) == pytest.approx({"event": 1, "rain": 1, "temperature": 1}, rel=0.2)
+@pytest.mark.parametrize(("quantity", "seed"), [("speed", 0), ("flow", 0), ("flow", 4)])
+def test_each_simulated_effect_is_recovered(quantity, seed):
+    assert recovered(quantity, seed) == pytest.approx(
+        {"event": 1, "rain": 1, "temperature": 1}, rel=0.2
+    )

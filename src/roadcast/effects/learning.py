@@ -17,6 +17,8 @@ from roadcast.network.clock import EPOCH_WEEKDAY, Integers, turn_of_year
 
 NEIGHBOURING_DAYS = 28
 SLOW_DAYS, SLOW_SHARE = 7, 0.8
+VIEW_SIZES = np.array([1, 0.7, 0.7, 0.5], np.float32)  # as each is expected to matter
+RISING_TOGETHER = 0.5
 FEWEST_DAYS = 7
 ROUNDS = 4
 QUIET = 0.1  # of a sensor's mean, added to both sides of a contrast so that nights stay calm
@@ -66,8 +68,8 @@ class _Candidate(NamedTuple):
         felt = signal.felt(known, slots, sensors, range(slots.stop, slots.stop + 1))
         features = np.stack(
             [
-                _by_hour(Diary.of(felt.through(view, curve), slots.start, known.clock))
-                for view in range(VIEWS)
+                _by_hour(Diary.of(felt.through(view, size * curve), slots.start, known.clock))
+                for view, size in enumerate(VIEW_SIZES)
                 for curve in _rises(signal)
             ],
             axis=2,
@@ -87,8 +89,8 @@ class _Candidate(NamedTuple):
         shape[0, slice(1) if self.signal.is_occasional else slice(1, None)] = 1
         return shape.ravel()
 
-    def term(self, fit: Fit) -> Term:
-        curves = fit.shape.reshape(VIEWS, -1) @ _rises(self.signal)
+    def term(self, fit: Fit, weights: Floats) -> Term:
+        curves = VIEW_SIZES[:, None] * fit.shape.reshape(VIEWS, -1) @ _rises(self.signal)
         curves[0] -= self.centre @ fit.shape
         swings = (self.design.features @ fit.shape).astype(float)
         power = np.square(swings).sum() + 1e-30
@@ -100,7 +102,19 @@ class _Candidate(NamedTuple):
             np.append(fit.by_sensor, np.float32(fit.shared)),
             spread=float(np.sqrt(power / max(np.count_nonzero(swings), 1))),
             fade_hours=float(-FADE_LAG / np.log(np.clip(likeness, 0.05, 0.9))),
+            sizes=self._sizes(fit, weights),
+            met=np.append(self.features.any(axis=(0, 2))[self.design.column_of], 0).astype("f4"),
         )
+
+    def _sizes(self, fit: Fit, weights: Floats) -> Floats:
+        """At each knot, the whole effect as it came out in the hours of training."""
+        knots, root = len(self.signal.knots), np.sqrt(weights.mean(axis=1))[:, None]
+        now = (self.features[..., :knots] + self.centre[:knots]) * root[..., None]
+        by_hour = fit.by_hour[self.design.kind_of_hour, None]
+        whole = (self.features + self.centre) @ fit.shape * by_hour * root
+        shape = np.linalg.lstsq(now.reshape(-1, knots), whole.ravel())[0]
+        sizes: Floats = shape @ _rises(self.signal)
+        return sizes
 
 
 def learned_terms(
@@ -134,7 +148,7 @@ def learned_terms(
                 fits[index] = better
         if not fits:
             break
-    return [candidates[index].term(fits[index]) for index in sorted(fits)]
+    return [candidates[index].term(fits[index], weights) for index in sorted(fits)]
 
 
 def _errors(readings: Floats, days: _Days) -> tuple[Floats, Floats]:
@@ -173,8 +187,13 @@ def _strongest_first(candidates: list[_Candidate], errors: Floats, weights: Floa
 
 
 def _rises(signal: Signal) -> Floats:
-    """(feature, knot): curves that each rise at one knot, so that a small shape is a smooth one."""
-    return np.triu(np.ones((len(signal.knots),) * 2, np.float32))
+    """(feature, knot): a constant, then curves that each rise mainly at one knot.
+
+    So a small shape is a smooth one, and likely to rise or fall all the way.
+    """
+    rises = np.triu(np.ones((len(signal.knots),) * 2, np.float32))
+    rises[1:] += RISING_TOGETHER * rises[1:].sum(axis=0)
+    return rises
 
 
 def _by_hour(diary: Diary) -> Floats:

@@ -2,7 +2,7 @@
 
 All sensors share a day's weather, and one hour's error is much like the next's, so textbook
 standard errors would be far too small. Noise is measured with placebos instead: the same fit, with
-the signal moved by some weeks. A signal that does no better than its placebos has no effect.
+the signal moved by some days. A signal that does no better than its placebos has no effect.
 """
 
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from roadcast.anchors.diary import HOURS
 from roadcast.network import Floats
 from roadcast.network.clock import Integers
 
-PLACEBOS = 20
+PLACEBOS = 50
 LEAST_GAIN = 2.0  # times the placebos' mean
 STANDING_OUT = 5.0  # standard errors, at which one sensor differs from the rest
 HOURS_SPREAD, HOURS_ALIKE = 0.6, 2.5  # how far the hours' strengths differ, and over how many hours
@@ -98,7 +98,8 @@ def _with_shape(design: Design, weighted: Floats, weights: Floats, fit: Fit) -> 
     # The effect is real, so it is no part of the noise that says how far to shrink it.
     moments = standard.ravel() @ scaled
     unexplained = standard - (scaled @ (mild @ moments).astype("f4")).reshape(standard.shape)
-    by_chance = gains(unexplained, shifts[1:]).mean()
+    chances = gains(unexplained, shifts[1:])
+    by_chance = chances.mean()
     noise = by_chance / np.trace(mild @ gram)
     ridge = np.trace(gram) * max(noise / max(gain - by_chance, gain / 2), 1e-6)
     shape = np.linalg.solve(gram + ridge * np.eye(len(gram)), moments).astype("f4")
@@ -111,6 +112,8 @@ def _with_shape(design: Design, weighted: Floats, weights: Floats, fit: Fit) -> 
     by_hour = 1 + prior @ np.linalg.solve(
         totals[:, None] * prior + (noise + 1e-9 * totals.max()) * np.eye(2 * HOURS), pulls - totals
     )
+    # One that only just beat its placebos may still be luck, and must then cost next to nothing.
+    shape *= 1 - min(chances.max() / gain, 0.99) ** 2
     return Fit(shape, by_hour.astype(np.float32), fit.by_sensor, fit.shared)
 
 
@@ -141,10 +144,9 @@ def _with_sensors(
 
 
 def _shifts(hours: int) -> Integers:
-    """None, and then the placebos': by whole weeks where there are enough, or else by days."""
-    unit = HOURS * (7 if hours > 7 * HOURS * PLACEBOS else 1)
-    units = np.unique(np.linspace(0, hours // unit, PLACEBOS + 1, endpoint=False).astype(np.int64))
-    return units * unit
+    """None, and then the placebos': by whole days."""
+    days = np.linspace(0, hours // HOURS, PLACEBOS + 1, endpoint=False)
+    return np.unique(days.astype(np.int64)) * HOURS
 
 
 def _hours_covariance() -> Doubles:

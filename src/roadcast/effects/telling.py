@@ -3,34 +3,29 @@
 import numpy as np
 import pandas as pd
 
-from roadcast.anchors.diary import HOURS
 from roadcast.effects.terms import Effects, Term
-from roadcast.network import Floats, Known, Network
+from roadcast.network import Known, Network
 from roadcast.network.known import LAST_SLOT, OPEN
 
 NAMED_LABELS = 5
 
 
-def effect_table(effects: Effects, ids: list[str], mean_day: Floats) -> pd.DataFrame:
-    """See `Forecaster.effects`. `mean_day` is (slot of day, sensor), and weighs the hours."""
-    hours = np.arange(len(mean_day)) * HOURS // len(mean_day)
-    week = np.concatenate([hours] * 5 + [hours + HOURS] * 2)
-    weights = np.tile(np.nan_to_num(mean_day) + 1e-9, (7, 1))
-    rows = []
-    for term in effects.terms:
-        for case, size in _cases(term):
-            logs = size * np.outer(term.by_hour[week], term.strengths(len(ids)))
-            change = np.average(np.expm1(logs), axis=0, weights=weights)
-            rows += [(term.signal.name, case, *each) for each in zip(ids, change, strict=True)]
+def effect_table(effects: Effects, ids: list[str]) -> pd.DataFrame:
+    """See `Forecaster.effects`."""
+    rows = [
+        (term.signal.name, case, ids[sensor], float(np.expm1(size * term.by_sensor[sensor])))
+        for term in effects.terms
+        for case, size in _cases(term)
+        for sensor in np.flatnonzero(term.met)
+    ]
     return pd.DataFrame(rows, columns=["input", "case", "sensor", "effect"])
 
 
 def _cases(term: Term) -> list[tuple[str, float]]:
-    """Each case, and the sum of the curves once it has lasted some hours."""
-    signal, lasting = term.signal, term.curves.sum(axis=0).tolist()
+    signal = term.signal
     if signal.label:
-        return [(signal.label, lasting[0])]
-    sizes = list(zip(signal.knots, lasting, strict=True))
+        return [(signal.label, term.sizes[0])]
+    sizes = list(zip(signal.knots, term.sizes.tolist(), strict=True))
     if signal.is_occasional:
         return [(f"{knot:.3g}", size) for knot, size in sizes]
     (lowest, base), *higher = sizes

@@ -10,7 +10,7 @@ from roadcast.effects.signals import Felt, Signal
 from roadcast.network import Floats
 from roadcast.network.clock import Integers
 
-_ARRAYS = ("curves", "by_hour", "by_sensor")
+_ARRAYS = ("curves", "by_hour", "by_sensor", "sizes", "met")
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Term:
     by_sensor: Floats  # the last is for any sensor that has come since
     spread: float  # the standard deviation of the curves' sum, from week to week
     fade_hours: float  # how long a departure of that sum lasts
+    sizes: Floats  # (knot,): the sum times the hour's strength, on average in training
+    met: Floats  # like `by_sensor`: 1 where the signal occurred in training
 
     def summed(self, felt: Felt) -> Floats:
         """(slot, column); NaN where the input is missing."""
@@ -44,8 +46,8 @@ class Effects:
         """For other sensors, given each one's place among these, or -1."""
 
         def moved(term: Term) -> Term:
-            newcomer = len(term.by_sensor) - 1
-            return replace(term, by_sensor=term.by_sensor[np.append(places.clip(max=newcomer), -1)])
+            chosen = np.append(places.clip(max=len(term.by_sensor) - 1), -1)
+            return replace(term, by_sensor=term.by_sensor[chosen], met=term.met[chosen])
 
         return replace(self, terms=tuple(map(moved, self.terms)))
 
