@@ -6,7 +6,7 @@ import pytest
 
 import roadcast
 from roadcast import RoadcastError
-from roadcast.forecasting import recalibration
+from roadcast.forecasting import remembering
 from roadcast.forecasting.anchor import SHIPPED
 from support import assert_same_forecasts, edited, network_of, small_network
 
@@ -157,7 +157,7 @@ def test_a_correction_of_past_readings_recalibrates_the_same_day():
     corrected = edited(COUNTS, np.s_[-250:-50], COUNTS.readings[-250:-50] * noise)
     pretrained.forecast(COUNTS)
     after_the_original = pretrained.forecast(corrected)
-    recalibration._remembered.clear()
+    remembering._by_owner.clear()
     assert_same_forecasts(after_the_original, pretrained.forecast(corrected), 0)
 
 
@@ -165,6 +165,48 @@ def test_a_sensor_that_never_reported_gets_the_others_mean():
     table = pretrained.forecast(edited(COUNTS, np.s_[:, 0], np.nan), horizon="2d")
     dead, others = np.split(table["forecast"].to_numpy().reshape(6, 48), [1])
     assert dead[0] == pytest.approx(others.mean(axis=0), rel=1e-5)
+
+
+def test_a_new_sensor_brings_its_whole_history():
+    others = COUNTS.select(COUNTS.ids[1:])
+    as_new = first_sensor(pretrained.advanced(others, "7d").forecast(COUNTS))
+    as_known = first_sensor(pretrained.forecast(COUNTS, horizon="7d"))
+    assert as_new["usual"].to_numpy() == pytest.approx(as_known["usual"].to_numpy(), rel=1e-4)
+    assert as_new["forecast"].to_numpy() == pytest.approx(as_known["forecast"].to_numpy(), rel=0.05)
+
+
+@pytest.mark.parametrize("days", [9, 40])
+def test_the_usual_follows_a_change_of_level_without_the_day_network(days):
+    counts = small_network(sensors=2, days=80, step_minutes=5, quantity="flow")
+    halved = np.s_[-288 * days :, 0]
+    changed = edited(counts, halved, counts.readings[halved] / 2)
+    before, after = (pretrained.forecast(each, at=counts.times[-130]) for each in (counts, changed))
+    ratios = (after["usual"] / before["usual"]).groupby(after["sensor"]).mean()
+    assert ratios.tolist() == pytest.approx([0.5, 1], abs=0.1)
+
+
+@pytest.fixture(scope="module")
+def next_hour():
+    """Counts, and a model of their first two weeks that leans wholly on its own weights."""
+    counts = small_network(sensors=10, days=19, step_minutes=5, quantity="flow")
+    model = roadcast.fit(counts.until(counts.times[288 * 14 - 1]), effort="quick")
+    return counts, replace(model, anchor=replace(model.anchor, fitted_share=np.ones(12, "f4")))
+
+
+@pytest.mark.parametrize("change", ["noisier", "thinner"])
+def test_the_next_hours_intervals_keep_their_promise_after_a_change(next_hour, change):
+    counts, model = next_hour
+    later = np.s_[288 * 14 :]
+    noise = np.random.default_rng(0).lognormal(0, 0.35, counts.readings[later].shape)
+    changed = edited(
+        counts, later, counts.readings[later] * (noise if change == "noisier" else 0.4)
+    )
+    scores = roadcast.evaluate(model, changed, since=counts.times[288 * 17], every=13)
+    assert 0.72 < scores.to_dict()["intervals"]["coverage"] < 0.9
+
+    time = counts.times[288 * 17 + 52]
+    backtest = model.forecast(changed, since=counts.times[288 * 16], every=20)
+    assert_same_forecasts(backtest[backtest["issued"] == time], model.forecast(changed.until(time)))
 
 
 def test_a_fit_on_too_little_is_the_pretrained_forecast():

@@ -21,11 +21,11 @@ from roadcast.evaluation.planning import DAY_STEPS, PlanningProtocol
 from roadcast.evaluation.protocol import Protocol
 from roadcast.evaluation.truth import CellCounts
 from roadcast.files import replacing
+from roadcast.forecasting.first_steps import forward_pass_of
 from roadcast.forecasting.fit import fit_with
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.intervals import DEFAULT_LEVEL
 from roadcast.forecasting.options import FitOptions
-from roadcast.forecasting.predict import forward_pass_of
 from roadcast.forecasting.pretrained import load_fitted
 from roadcast.models.base import Track
 from roadcast.models.registry import configure, model_type

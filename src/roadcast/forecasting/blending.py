@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from roadcast.forecasting.block import ForecastBlock
 from roadcast.forecasting.days_ahead import DaysAhead
@@ -17,13 +18,20 @@ LEAST_REACH = 1e-6
 BLENDED = ("pretrained", "fitted")
 
 
-def blended(pretrained: Prediction, fitted: Prediction, fitted_share: Floats) -> Prediction:
+def blended(
+    pretrained: Prediction, fitted: Prediction, fitted_share: Floats, changed: Tensor | None
+) -> Prediction:
+    """What a model learned of a sensor no longer holds once that has `changed` its level."""
     assert pretrained.reach is not None and fitted.reach is not None  # noqa: PT018
-    share = torch.tensor(fitted_share, device=fitted.forecast.device)[:, None, None]
+    forecast, reach = fitted.forecast, fitted.reach
+    if changed is not None:
+        forecast = forecast.lerp(pretrained.forecast, changed)
+        reach = reach.lerp(pretrained.reach, changed)
+    share = torch.tensor(fitted_share, device=forecast.device)[:, None, None]
     return Prediction(
-        pretrained.forecast.lerp(fitted.forecast, share),
-        pretrained.reach.lerp(fitted.reach, share),
-        dict(zip(BLENDED, (pretrained.forecast, fitted.forecast), strict=True)),
+        pretrained.forecast.lerp(forecast, share),
+        pretrained.reach.lerp(reach, share),
+        dict(zip(BLENDED, (pretrained.forecast, forecast), strict=True)),
     )
 
 

@@ -120,11 +120,11 @@ class Forecaster(ModelState):
     def effects(self) -> pd.DataFrame:
         """What the fit learned of each known input, with a row for each case and sensor.
 
-        A `case` is a label, or a number against the input's lowest. The `effect` is the change
-        over a week's hours once the case has lasted a while: -0.18 is 18% less. An input with no
-        clear effect has no rows, but is among the `inputs`.
+        A `case` is a label, or a number against the input's lowest. The `effect` is the mean
+        change in the hours when it held: -0.18 is 18% less. An input with no clear effect has no
+        rows, but is among the `inputs`.
         """
-        return effect_table(self.memory.effects, self.network.ids, self.mean_day)
+        return effect_table(self.memory.effects, self.network.ids)
 
     def known_notes(
         self, network: Network, issues: range, horizon: Span | None = None
@@ -280,7 +280,7 @@ class Forecaster(ModelState):
                 new.index[0],
                 known.index[0],
             )
-        return memory.for_sensors(pd.concat([known, new])) if len(new) else memory
+        return memory.with_newcomers(network, new) if len(new) else memory
 
 
 def _parts(memory: Memory, issues: range) -> list[range]:

@@ -18,6 +18,7 @@ from roadcast.health import Faults, Screen, Screening, trusted
 from roadcast.models.days.almanac import DAYS_READ
 from roadcast.network import Clock, Floats, Known, Network
 from roadcast.network.graph import reordered
+from roadcast.network.network import reindexed
 from roadcast.windows.gather import Inputs
 
 CELLS_AT_ONCE = 8_000_000
@@ -128,6 +129,23 @@ class Memory:
             effects=self.effects.for_sensors(columns),
         )
 
+    def with_newcomers(self, network: Network, new: pd.DataFrame) -> Self:
+        """Widened to some new sensors, with whatever `network` has of them before the tail."""
+        memory, count = self.for_sensors(pd.concat([self.tail.sensors, new])), len(new)
+        earlier = reindexed(network.between(network.start, self.tail.start), new.index)
+        if np.isnan(earlier.readings).all():
+            return memory
+        theirs = replace(self.for_sensors(new), typical=self.effects.blank_typical())
+        theirs = theirs._restarted(earlier.start)._settled_to(earlier, self.tail.start)
+        for ours, own in zip(memory.climatology.sums, theirs.climatology.sums, strict=True):
+            ours[..., -count:] = own
+        memory.screen.habits[:, -count:] = theirs.screen.habits
+        memory.screen.runs[-count:] = theirs.screen.runs
+        memory.last_seen[-count:] = theirs.last_seen
+        days = theirs.diary.since(self.diary.first_day)
+        memory.diary.means[-count:, days.first_day - self.diary.first_day :] = days.means
+        return memory
+
     def advanced(self, network: Network, issue: int) -> Self:
         """The memory after seeing `network` up to slot `issue`, for forecasts from then on."""
         memory = self.settled(network, issue)
@@ -143,9 +161,12 @@ class Memory:
 
         The `observer` is given their neutral readings, a few days at a time.
         """
-        clock, start = self.tail.clock, self.tail.start
-        stop = max(self._replay_start(issue), start)
-        memory = self
+        return self._settled_to(network, max(self._replay_start(issue), self.tail.start), observer)
+
+    def _settled_to(
+        self, network: Network, stop: int, observer: Callable[[Floats], None] | None = None
+    ) -> Self:
+        memory, clock, start = self, self.tail.clock, self.tail.start
         if start < stop:
             climatology = self.climatology.copy() if self.learning else self.climatology
             memory = replace(self, climatology=climatology, screen=self.screen.copy())

@@ -4,14 +4,13 @@ Some of each past day's forecasts are made again from the diary, and scored on w
 happened. That depends on the readings alone, so a backtest and a live forecast agree.
 """
 
-import hashlib
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from roadcast.anchors.diary import HOURS, Diary, finished_hours
 from roadcast.forecasting.intervals import scores
+from roadcast.forecasting.remembering import remembered
 from roadcast.models.days.almanac import CALENDAR_FACTS, Almanac
 from roadcast.models.days.model import DayNetwork
 from roadcast.network import Floats
@@ -22,10 +21,6 @@ CHECKED_SENSORS = 24  # on each day, taken in turn
 CHECKED_AHEAD = 7  # days
 EVEN_DAYS = 4.0  # of errors, at which they count as much as the network's own word
 LIMITS = (0.5, 3.0)
-REMEMBERED_DAYS = 64
-
-# A live feed asks for the same day's stretch at every slot, and it costs more than the forecast.
-_remembered: WeakKeyDictionary[DayNetwork, dict[bytes, tuple[float, float]]] = WeakKeyDictionary()
 
 
 class _Check(NamedTuple):
@@ -46,24 +41,15 @@ class Recalibration:
     def stretch(self, today: int, almanac: Almanac, diary: Diary) -> tuple[float, float]:
         """What to multiply the reach by, in the first 24 hours and after them."""
         if today not in self._stretches:
-            remembered, key = (
-                _remembered.setdefault(self._network, {}),
-                self._key(today, almanac, diary),
+            depends_on = (
+                np.array([today, diary.first_day, *self._finished_hours]),
+                almanac.facts[: today + CHECKED_AHEAD + 3 - almanac.first_day, :CALENDAR_FACTS],
+                *diary.means[: self.peers, : today - diary.first_day],
             )
-            self._stretches[today] = remembered.get(key) or self._measured(today, almanac, diary)
-            if len(remembered) > REMEMBERED_DAYS:
-                remembered.clear()
-            remembered[key] = self._stretches[today]
+            self._stretches[today] = remembered(
+                self._network, depends_on, lambda: self._measured(today, almanac, diary)
+            )
         return self._stretches[today]
-
-    def _key(self, today: int, almanac: Almanac, diary: Diary) -> bytes:
-        """A digest of all that a day's stretch depends on."""
-        digest = hashlib.sha256(repr((today, diary.first_day)).encode())
-        calendar = almanac.facts[: today + CHECKED_AHEAD + 3 - almanac.first_day, :CALENDAR_FACTS]
-        digest.update(self._finished_hours.tobytes())
-        for values in (calendar, *diary.means[: self.peers, : today - diary.first_day]):
-            digest.update(values.tobytes())
-        return digest.digest()
 
     def _measured(self, today: int, almanac: Almanac, diary: Diary) -> tuple[float, float]:
         days = range(max(today - CHECKED_DAYS, diary.first_day), today)
