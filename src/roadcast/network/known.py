@@ -245,17 +245,23 @@ class Known:
     @cached_property
     def _inputs(self) -> dict[str, dict[str, "_Spans"]]:
         """By name and label."""
-        found = {}
-        for name, rows in self.rows.groupby("input"):
-            is_labelled = rows.label != ""
-            if is_labelled.any() and (rows.value[~is_labelled] != 0).any():
+        texts, arrays = self.packed()  # as arrays, since a server does this for every forecast
+        names, labels, ids = texts["input"], texts["label"], np.array(texts["sensor"], object)
+        arrays["withdrawn"] = _withdrawals(arrays)
+        latest_first = np.argsort(-arrays["published"], kind="stable")
+        found: dict[str, dict[str, _Spans]] = {}
+        for name in sorted(names):
+            own = latest_first[arrays["input"][latest_first] == names.index(name)]
+            codes = arrays["label"][own]
+            by_label = {labels[code]: own[codes == code] for code in np.unique(codes)}
+            if any(by_label) and "" in by_label and arrays["value"][by_label[""]].any():
                 raise RoadcastError(
                     f"The known input {name!r} has numbers in some rows and labels such as "
-                    f"{rows.label[is_labelled].iloc[0]!r} in others; give it only one kind."
+                    f"{max(by_label)!r} in others; give it only one kind."
                 )
-            rows = rows.sort_values("published", ascending=False, kind="stable")
-            by_label = rows.assign(withdrawn=_withdrawals(rows)).groupby("label")
-            found[str(name)] = {str(label): _Spans.of(own) for label, own in by_label}
+            found[name] = {
+                label: _Spans.of(arrays, by_label[label], ids) for label in sorted(by_label)
+            }
         return found
 
 
@@ -271,22 +277,30 @@ class _Spans(NamedTuple):
     ids: pd.Index
 
     @classmethod
-    def of(cls, rows: pd.DataFrame) -> Self:
-        sensor, ids = pd.factorize(rows.sensor.where(rows.sensor != EVERY_SENSOR))
-        start, end, published, withdrawn = rows[[*TIMES, "withdrawn"]].to_numpy(np.int64).T
-        return cls(start, end, published, withdrawn, rows.value.to_numpy(), sensor, ids)
+    def of(cls, arrays: Mapping[str, NDArray[Any]], rows: Integers, ids: NDArray[Any]) -> Self:
+        """Some `rows` of the arrays that `Known.packed` gives, whose sensors are among `ids`."""
+        named = np.where(ids == EVERY_SENSOR, np.nan, ids)
+        sensor, own_ids = pd.factorize(named[arrays["sensor"][rows]])
+        start, end, published, withdrawn = (arrays[name][rows] for name in (*TIMES, "withdrawn"))
+        value = arrays["value"][rows]
+        return cls(start, end, published, withdrawn, value, sensor, pd.Index(own_ids, dtype=str))
 
 
 _NO_ROWS = pd.DataFrame(columns=list(COLUMNS)).astype(COLUMNS)
-_NO_SPANS = _Spans.of(_NO_ROWS.assign(withdrawn=NEVER))
+_NONE = np.zeros(0, np.int64)
+_NO_SPANS = _Spans(_NONE, _NONE, _NONE, _NONE, np.zeros(0, np.float32), _NONE, pd.Index([]))
 _EVERY_SENSOR = -2  # apart from the -1 of an id that is not found
 
 
-def _withdrawals(rows: pd.DataFrame) -> Integers:
-    """A row stands until another with its start and sensor is published."""
-    if rows.published.nunique() < 2:
-        return np.full(len(rows), NEVER)
-    keys = ["start", "sensor", "published"]
-    versions = rows[keys].drop_duplicates()
-    versions["withdrawn"] = versions.groupby(keys[:2]).published.shift(fill_value=NEVER)
-    return rows[keys].merge(versions, how="left").withdrawn.to_numpy()
+def _withdrawals(arrays: Mapping[str, NDArray[Any]]) -> Integers:
+    """A row stands until another with its input, start and sensor is published."""
+    keys = np.stack([arrays[name] for name in ("published", "start", "sensor", "input")])
+    order = np.lexsort(keys)
+    keys = keys[:, order]
+    is_first = np.ones(len(order), bool)  # of its version
+    is_first[1:] = (keys[:, 1:] != keys[:, :-1]).any(axis=0)
+    versions = keys[:, is_first]
+    is_revised = (versions[1:, 1:] == versions[1:, :-1]).all(axis=0)
+    until = np.append(np.where(is_revised, versions[0, 1:], NEVER), NEVER)
+    withdrawn: Integers = until[is_first.cumsum() - 1][order.argsort()]
+    return withdrawn
