@@ -38,6 +38,7 @@ nav:
       - data.md
       - health.md
       - forecasting.md
+      - known.md
       - totals.md
       - new-data.md
       - evaluation.md

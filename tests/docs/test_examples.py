@@ -79,6 +79,13 @@ def test_the_readme_runs_on_a_file_of_counts(follow):
     assert pd.read_csv("forecast.csv")["issued"][0].startswith("2024-06-09T23:00")
 
 
+@pytest.mark.usefixtures("brief_fits")
+def test_a_weather_file_and_a_roadworks_list_reach_a_forecast(follow, capsys):
+    table = follow(ROOT / "docs" / "known.md")["table"]
+    assert re.search(r"rain \(.*\): -2\d%", capsys.readouterr().out)
+    assert table[table["forecast"] == 0].groupby("sensor").size().to_dict() == {"R1-01": 10}
+
+
 def test_the_custom_model_conforms_and_beats_the_anchor_that_it_corrects(follow, monkeypatch):
     monkeypatch.setattr(registry, "_registered", {})
     errors = follow(ROOT / "docs" / "custom-model.md")["evaluation"].errors
