@@ -17,7 +17,7 @@ from roadcast.training.loop import Examples, Run, train
 
 UPDATES = {"quick": 40, "standard": 200, "best": 1000}
 EXAMPLES_PER_PAIR = 2  # of sensor and day, at most: all sensors share a day, so days are few
-RATE = 0.0004
+RATE = 0.001
 FEWEST_DAYS = 14
 COMPARED_EXAMPLES = 256  # in each span of the held-back days
 MARGIN = 0.005
