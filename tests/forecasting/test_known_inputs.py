@@ -98,6 +98,13 @@ def test_unseen_labels_and_inputs_are_named(model, caplog):
     assert "not fitted with 'fog'" in caplog.text
 
 
+def test_labels_in_place_of_numbers_are_refused(model):
+    with pytest.raises(
+        roadcast.RoadcastError, match=r"'rain' has labels, but .* fitted on numbers"
+    ):
+        model.forecast(network(), known=WEATHER.assign(rain="heavy"), at=TIMES[FITTED])
+
+
 def test_the_parts_add_up(model):
     works = pd.DataFrame({"start": [TIMES[-60]], "end": [TIMES[-50]], "sensor": "b", "open": 0.5})
     table = backtest(model, [WEATHER, EVENTS, works], parts=True)
@@ -158,6 +165,45 @@ def test_a_closure_needs_no_history_and_leaves_no_trace(days):
     assert told.loc["b", "zero"] == 0 < untold.loc["b", "zero"]
 
 
+def test_a_closure_late_in_the_horizon_counts_live_too():
+    start = TIMES[FITTED + 120]
+    works = pd.DataFrame({"start": [start], "end": [TIMES[FITTED + 130]], "open": 0})
+    table = roadcast.load("pretrained").forecast(
+        network(COUNTS[:FITTED]), known=works, horizon="7d"
+    )
+    assert table.step[table.forecast == 0].unique().tolist() == list(range(121, 131))
+
+
+@pytest.mark.parametrize("carried", [0.5, 1])
+@pytest.mark.parametrize("is_late", [False, True])
+def test_half_a_road_is_forecast_as_it_runs_and_reopens_as_it_was(carried, is_late):
+    first, stop = FITTED - 24 * 10, FITTED + 24
+    counts = pd.DataFrame(np.random.default_rng(1).poisson(PLAIN), TIMES, IDS)[:FITTED]
+    counts.iloc[first:, 1] = (counts.iloc[first:, 1] * carried).astype(int)
+    works = pd.DataFrame(
+        {"start": [TIMES[first]], "end": [TIMES[stop]], "sensor": "b", "open": 0.5}
+    )
+    works = works.assign(published=TIMES[FITTED - 3]) if is_late else works
+    table = roadcast.load("pretrained").forecast(network(counts), known=works, horizon=48)
+    by_day = table.forecast[table.sensor == "b"].to_numpy().reshape(2, 24).sum(axis=1)
+    assert by_day / PLAIN[:24, 1].sum() == pytest.approx([carried, 1], rel=0.05)
+
+
+@pytest.mark.parametrize("past", ["missing", "published late"])
+def test_a_season_that_the_readings_already_show_is_not_counted_twice(past):
+    warmth = 2 * spells(np.random.default_rng(3), 30) + np.linspace(0, 1, len(TIMES)) * 30
+    warmth[40 * 24 :] -= np.linspace(0, 40, len(TIMES) - 40 * 24)  # a cold season after the fit
+    weather = pd.DataFrame({"timestamp": TIMES, "warmth": warmth})
+    expected = PLAIN * np.exp(0.03 * warmth)[:, None]
+    counts = pd.DataFrame(np.random.default_rng(1).poisson(expected), TIMES, IDS)
+    model = roadcast.fit(network(counts[: 40 * 24]), effort="quick", horizon=72, known=weather)
+    now = len(TIMES) - 7 * 24
+    published = TIMES[:now].shift(1, "h").append(TIMES[[now - 1] * 7 * 24])
+    given = weather[now:] if past == "missing" else weather.assign(published=published)
+    table = model.forecast(network(counts[:now]), known=given)
+    assert table.forecast.sum() == pytest.approx(expected[now : now + 72].sum(), rel=0.1)
+
+
 def test_a_closure_published_later_is_unknown_before():
     works = pd.DataFrame({"start": [TIMES[-9]], "end": [TIMES[-1]], "open": 0})
     table = roadcast.load("pretrained").forecast(
@@ -174,3 +220,5 @@ def test_an_update_keeps_the_effects_and_learns_new_ones():
     for counts in (COUNTS, COUNTS[30 * 24 :]):
         updated = roadcast.fit(network(counts), start_from=earlier, known=[rain, EVENTS])
         assert set(updated.effects().input) == {"rain", "event"}
+    with_little = roadcast.fit(network(), start_from=earlier, known=rain[-100:])
+    assert set(with_little.effects().input) == {"rain"}

@@ -77,6 +77,26 @@ def test_labels_overlap_and_can_be_called_off():
     assert (covered("fair", 1), covered("match", 1)) == ([1, 1, 1], [0, 0, 0])
 
 
+def test_events_share_a_date_but_an_hours_label_is_revised():
+    table = known((0, 24, "fair", "", -9), (0, 24, "match", "", -5))
+    table = Known.joined([table, known((30, 31, "wet", "", -9), (30, 31, "snowy", "", -5))])
+    hours = {
+        x: table.laid("rain", range(48), SENSORS, 0, x).covered.sum() for x in table.labels("rain")
+    }
+    assert hours == {"fair": 24, "match": 24, "wet": 0, "snowy": 1}
+
+
+def test_closures_that_overlap_within_a_slot_count_once():
+    table = known((8, 16, 0), (9, 16, 0), (20, 21, 0), name="open", clock=Clock(86_400))
+    assert table.open_shares(range(1), SENSORS, 0)[0, 0] == pytest.approx(15 / 24)
+
+
+def test_no_order_of_tables_reopens_a_road():
+    tables = [known((0, 1, 0, "b"), name="open"), known((0, 2, 0.75), name="open")]
+    for ordered in (tables, tables[::-1]):
+        assert Known.joined(ordered).open_shares(range(1), SENSORS, 0).tolist() == [[0.75, 0]]
+
+
 def test_a_later_table_corrects_an_earlier_one():
     table = Known.joined([known((0, 3, 1), (3, 4, 2)), None, known((0, 1, 7), (2, 4, 8))])
     np.testing.assert_array_equal(by_sensor(table)[0], [7, NAN, 8, 8])

@@ -1,5 +1,6 @@
 """The effects of the known inputs over a run of slots, with a stand-in wherever one is missing."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -7,13 +8,13 @@ import numpy as np
 
 from roadcast.anchors.diary import HOURS, Diary
 from roadcast.anchors.levels import group_of
-from roadcast.effects.signals import CONTEXT
-from roadcast.effects.terms import Effects, Term
+from roadcast.effects.signals import CONTEXT, Knowing
+from roadcast.effects.terms import MEAN, OFFSET, PRESENCE, Effects, Term, by_sensor
 from roadcast.network import Floats, Known, Network
 from roadcast.network.clock import HOUR, Integers
-from roadcast.network.known import CLOSED_SHARE
 
 TYPICAL_DAYS = 10  # over which an input's typical effect is averaged
+RETURN_DAYS = 7  # whose mean gives the level of an input that is back after a long absence
 LARGEST_LOG = 3.0
 
 
@@ -21,17 +22,16 @@ class _Track(NamedTuple):
     """One term's sum of curves in each slot."""
 
     actual: Floats  # (slot, column), with the stand-in where the input is missing
-    typical: Floats  # (slot,): its recent mean at that hour, or 0 for an occasional input
+    typical: Floats  # (slot, 1): its recent mean at that hour, or 0 for an occasional input
     doubt: Floats  # (slot, column): the stand-in's standard error
     column_of: Integers
     by_slot: Floats  # the hours' strengths
     by_sensor: Floats
 
-    def logs(self, values: Floats, rows: Integers | slice) -> Floats:
+    def logs(self, values: Floats, rows: Integers) -> Floats:
         """(..., sensor), from (slot, column) values."""
         by_column = values[rows] * self.by_slot[rows][..., None]
-        by_sensor = by_column if values.shape[1] == 1 else by_column[..., self.column_of]
-        return by_sensor * self.by_sensor
+        return by_sensor(by_column, self.column_of, self.by_sensor)
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,7 @@ class Course:
     start: int
     effects: Effects
     tracks: list[_Track]
-    typical: Floats
-    """(day, term, 2, hour), at each midnight: the recent mean sum, and how often it was known."""
-    open: Floats | None  # (slot, sensor); None if every road is open
-    counts_vehicles: bool  # so that a reading is in proportion to the share that is open
+    typical: Floats  # at the end of its last day; see `Effects.blank_typical`
 
     @classmethod
     def of(
@@ -54,62 +51,44 @@ class Course:
         like: Network,
         slots: range,
         typical: Floats,
-        known_at: int | None = None,
+        knowing: Knowing,
     ) -> Self:
-        """For the sensors of `like`, as known at one slot, or by default as each slot was."""
+        """For the clock and sensors of `like`, from the `typical` effects at the first slot."""
         clock, sensors = like.clock, like.sensors.index
         calendar = clock.calendar(slots)
         days, hours = calendar.day - calendar.day[0], calendar.slot_of_day * clock.step // HOUR
         kinds = group_of("working", calendar) * HOURS + hours
-        context = CONTEXT // clock.step
-        longer = range(slots.start - context, slots.stop)
-        if known_at is None:
-            knowing = range(effects.hindsight, max(effects.hindsight + 1, slots.stop))
-        else:
-            knowing = range(known_at, known_at + 1)
+        longer = range(slots.start - CONTEXT // clock.step, slots.stop)
         by_day, tracks = np.repeat(typical[None], days[-1] + 2, axis=0), []
-        for index, term in enumerate(effects.terms):
+        for term, own in zip(effects.terms, by_day.swapaxes(0, 1), strict=True):
+
+            def week_from(day: int, term: Term = term) -> Floats:
+                first, second, stop = (clock.first_slot(day + each) for each in (0, 1, RETURN_DAYS))
+                then = int(knowing.at(np.array(second - 1)))
+                week = term.signal.felt(known, range(first, stop), sensors, Knowing(then, then))
+                return _hourly_means(Diary.of(term.summed(week), first, clock))
+
             felt = term.signal.felt(known, longer, sensors, knowing)
             summed = term.summed(felt)
             if not term.signal.is_occasional:
-                _follow(Diary.of(summed[context:], slots.start, clock), by_day[:, index])
-            filled = _filled(term, summed, by_day[:, index], days, hours, clock.step)
+                _follow(Diary.of(summed, longer.start, clock), calendar.day[0], own, week_from)
+            filled = _filled(term, summed, own, days, hours, clock.step)
             strengths = term.by_hour[kinds], term.strengths(len(sensors))
             tracks.append(_Track(*filled, felt.column_of, *strengths))
-        shares = known.open_shares(slots, sensors, np.array(slots).clip(knowing[0], knowing[-1]))
-        counts_vehicles = like.measure.quantity not in ("speed", "travel-time")
-        return cls(slots.start, effects, tracks, by_day, shares, counts_vehicles)
+        return cls(slots.start, effects, tracks, by_day[-1])
 
-    def factors(self, slots: Integers) -> Floats | None:
-        """What a reading is multiplied by, all told; None for 1."""
-        rows, factors = slots - self.start, None
-        if self.tracks:
-            logs = sum(track.logs(track.actual, rows) for track in self.tracks)
-            factors = np.exp(np.clip(logs, -LARGEST_LOG, LARGEST_LOG))
-        if self.open is not None and self.counts_vehicles:
-            factors = self.open[rows] if factors is None else factors * self.open[rows]
-        return factors
-
-    def neutral(self, readings: Floats) -> Floats:
-        """(slot, sensor) readings as if no input had any effect. A closed road's are blank."""
-        slots = np.arange(self.start, self.start + len(readings))
-        if self.open is not None:
-            is_closed = self.open[: len(readings)] < CLOSED_SHARE
-            readings = np.where(is_closed, np.float32(np.nan), readings)
-        factors = self.factors(slots)
-        return readings if factors is None else readings / factors
+    def factors(self, slots: Integers) -> Floats:
+        """What all the inputs together multiply a reading by."""
+        return _product(each.logs(each.actual, slots - self.start) for each in self.tracks)
 
     def typical_factors(self, slots: Integers) -> Floats:
-        rows = slots - self.start
-        logs = sum(track.logs(track.typical[:, None], rows) for track in self.tracks)
-        factors: Floats = np.exp(np.clip(logs, -LARGEST_LOG, LARGEST_LOG), dtype=np.float32)
-        return factors
+        return _product(each.logs(each.typical, slots - self.start) for each in self.tracks)
 
     def departures(self, slots: Integers) -> dict[str, Floats]:
         """By input: the log of its effect over its typical effect."""
         found: dict[str, Floats] = {}
         for term, track in zip(self.effects.terms, self.tracks, strict=True):
-            logs = track.logs(track.actual - track.typical[:, None], slots - self.start)
+            logs = track.logs(track.actual - track.typical, slots - self.start)
             found[term.signal.name] = found.get(term.signal.name, np.float32(0)) + logs
         return found
 
@@ -120,15 +99,36 @@ class Course:
         return np.sqrt(np.square(parts).sum(axis=0)) if parts else None
 
 
-def _follow(summed: Diary, typical: Floats) -> None:
-    """Carry (day, 2, hour) means on from their first day."""
-    counts = (~np.isnan(summed.means)).sum(axis=0)
-    means = np.nansum(summed.means, axis=0) / counts.clip(1).astype(np.float32)
+def _product(logs: Iterable[Floats]) -> Floats:
+    factors: Floats = np.exp(np.clip(sum(logs), -LARGEST_LOG, LARGEST_LOG))
+    return factors
+
+
+def _hourly_means(summed: Diary) -> Floats:
+    """(day, hour), over the columns; NaN where all are missing."""
+    with np.errstate(invalid="ignore"):
+        means: Floats = np.nansum(summed.means, axis=0) / (~np.isnan(summed.means)).sum(axis=0)
+    return means
+
+
+def _follow(
+    summed: Diary, first_day: int, typical: Floats, week_from: Callable[[int], Floats]
+) -> None:
+    """Carry one term's typical effect on through the days, as the first axis of `typical`.
+
+    While an input is missing, the readings keep whatever it does to them, such as a season's
+    warmth. When it returns, that must not count twice, so an offset makes it join on smoothly.
+    """
+    means = _hourly_means(summed)[first_day - 1 - summed.first_day :]
     for day in range(len(typical) - 1):
-        mean, presence = typical[day]
-        is_known = counts[day] > 0
-        typical[day + 1, 0] = mean + is_known * (means[day] - mean) / TYPICAL_DAYS
-        typical[day + 1, 1] = presence + (is_known - presence) / TYPICAL_DAYS
+        state, is_given = typical[day], ~np.isnan(means[day + 1])
+        if is_given.any() and np.isnan(means[day]).all():
+            jump = np.nanmean(week_from(first_day + day) - state[OFFSET] - state[MEAN])
+            state[OFFSET] += (1 - state[PRESENCE].max()) ** 2 * np.nan_to_num(jump)
+        departure = np.nan_to_num(means[day + 1] - state[OFFSET] - state[MEAN])
+        typical[day + 1] = state
+        typical[day + 1, MEAN] += departure / TYPICAL_DAYS
+        typical[day + 1, PRESENCE] += (is_given - state[PRESENCE]) / TYPICAL_DAYS
 
 
 def _filled(
@@ -143,10 +143,10 @@ def _filled(
     last = np.maximum.accumulate(np.where(is_missing, -len(summed), rows))[context:]
     age = (rows[context:] - last) * step
     fade = np.where(age <= CONTEXT, np.exp(-age / (term.fade_hours * HOUR)), 0)
-    mean, presence = typical[days, :, hours].T
-    then = typical[days[:, None], 0, (hours[:, None] - age // HOUR) % HOURS]
-    departure = np.nan_to_num(np.take_along_axis(summed, last.clip(0), axis=0) - then)
-    actual = mean[:, None] + fade * departure
+    mean, presence, offset = (typical[days, each, hours, None] for each in (MEAN, PRESENCE, OFFSET))
+    mean_then = typical[days[:, None], MEAN, (hours[:, None] - age // HOUR) % HOURS]
+    latest = np.take_along_axis(summed, last.clip(0), axis=0)
+    actual = mean + fade * np.nan_to_num(latest - offset - mean_then)
     # Where the input has long been missing, the errors already seen include its effect.
-    doubt = term.spread * np.sqrt(presence[:, None] * (1 - fade**2))
+    doubt = term.spread * np.sqrt(presence * (1 - fade**2))
     return actual.astype(np.float32), mean, doubt.astype(np.float32)

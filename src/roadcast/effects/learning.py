@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from roadcast.anchors.diary import HOURS, Diary
 from roadcast.effects.regression import Design, Fit, refitted
-from roadcast.effects.signals import VIEWS, Signal
+from roadcast.effects.signals import VIEWS, Knowing, Signal
 from roadcast.effects.terms import Term
 from roadcast.network import Clock, Floats, Known
 from roadcast.network.clock import EPOCH_WEEKDAY, Integers, turn_of_year
@@ -65,7 +65,7 @@ class _Candidate(NamedTuple):
 
     @classmethod
     def of(cls, signal: Signal, known: Known, slots: range, sensors: pd.Index, days: _Days) -> Self:
-        felt = signal.felt(known, slots, sensors, range(slots.stop, slots.stop + 1))
+        felt = signal.felt(known, slots, sensors, Knowing(slots.stop, slots.stop))
         features = np.stack(
             [
                 _by_hour(Diary.of(felt.through(view, size * curve), slots.start, known.clock))
@@ -103,7 +103,9 @@ class _Candidate(NamedTuple):
             spread=float(np.sqrt(power / max(np.count_nonzero(swings), 1))),
             fade_hours=float(-FADE_LAG / np.log(np.clip(likeness, 0.05, 0.9))),
             sizes=self._sizes(fit, weights),
-            met=np.append(self.features.any(axis=(0, 2))[self.design.column_of], 0).astype("f4"),
+            met=np.append(
+                np.asarray(self.features.any(axis=(0, 2)))[self.design.column_of], 0
+            ).astype("f4"),
         )
 
     def _sizes(self, fit: Fit, weights: Floats) -> Floats:
@@ -158,8 +160,8 @@ def _errors(readings: Floats, days: _Days) -> tuple[Floats, Floats]:
     readings, expected = (np.where(scored, each, np.float32(0)) for each in (readings, expected))
     mean = (expected.sum(axis=0) / scored.sum(axis=0).clip(1)).astype(np.float32) + 1e-9
     errors = 2 * (readings - expected) / (readings + expected + QUIET * mean)
-    typical = np.median(np.abs(errors[scored][::7])) if scored.any() else 0
-    outlying = np.maximum(np.abs(errors) / np.float32(OUTLYING * typical + 1e-4), 1)
+    median = np.median(np.abs(errors[scored][::7])) if scored.any() else 0
+    outlying = np.maximum(np.abs(errors) / np.float32(OUTLYING * median + 1e-4), 1)
     errors = _without_drift(errors, scored * expected / (expected + QUIET * mean))
     return errors, expected / np.sqrt(mean * mean.mean()) / outlying
 

@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from roadcast.anchors.diary import HOURS
+from roadcast.effects.terms import by_sensor
 from roadcast.network import Floats
 from roadcast.network.clock import Integers
 
-PLACEBOS = 50
+PLACEBOS, AMPLE_PLACEBOS = 50, 30
 LEAST_GAIN = 2.0  # times the placebos' mean
 STANDING_OUT = 5.0  # standard errors, at which one sensor differs from the rest
 HOURS_SPREAD, HOURS_ALIKE = 0.6, 2.5  # how far the hours' strengths differ, and over how many hours
@@ -44,16 +45,10 @@ class Fit:
     def flat(cls, shape: Floats, sensors: int) -> Self:
         return cls(shape, np.ones(2 * HOURS, np.float32), np.ones(sensors, np.float32), 1.0)
 
-    def by_column(self, features: Floats, kind_of_hour: Integers) -> Floats:
-        """(hour, column): the log effect, before each sensor's own strength."""
-        return features @ self.shape * self.by_hour[kind_of_hour, None]
-
     def logs(self, design: Design) -> Floats:
         """(hour, sensor)."""
-        by_column = self.by_column(design.features, design.kind_of_hour)
-        return (by_column if by_column.shape[1] == 1 else by_column[:, design.column_of]) * (
-            self.by_sensor
-        )
+        by_column = design.features @ self.shape * self.by_hour[design.kind_of_hour, None]
+        return by_sensor(by_column, design.column_of, self.by_sensor)
 
 
 def refitted(
@@ -76,6 +71,7 @@ def _with_shape(design: Design, weighted: Floats, weights: Floats, fit: Fit) -> 
     columns = features.shape[1]
     sparse = csr_array((fit.by_sensor, (sensors, design.column_of)), (len(sensors), columns))
     strengths = sparse.toarray() if columns < DENSE_COLUMNS else sparse
+    # Sensors that share a column become one series, whose error is pull / weight.
     pull, weight = weighted @ strengths, weights @ strengths**2  # (hour, column)
 
     root = np.sqrt(weight)
@@ -85,6 +81,7 @@ def _with_shape(design: Design, weighted: Floats, weights: Floats, fit: Fit) -> 
     if np.trace(gram) < 1e-9 * weight.sum() + 1e-30:
         return None
     standard, shifts = pull / (root + 1e-20), _shifts(len(pull))
+    # A gain is the sum of squares that a lightly ridged fit explains.
     mild = np.linalg.inv(gram + 0.1 * np.trace(gram) / len(gram) * np.eye(len(gram)))
 
     def gains(values: Floats, shifts: Integers) -> Doubles:
@@ -93,7 +90,7 @@ def _with_shape(design: Design, weighted: Floats, weights: Floats, fit: Fit) -> 
         return explained
 
     gain, *placebos = gains(standard, shifts)
-    if not gain > max(LEAST_GAIN * np.mean(placebos), *placebos):
+    if not gain > max(LEAST_GAIN * np.mean(placebos), _caution(shifts) * max(placebos)):
         return None
     # The effect is real, so it is no part of the noise that says how far to shrink it.
     moments = standard.ravel() @ scaled
@@ -136,11 +133,11 @@ def _with_sensors(
     noise = (departures[1:] ** 2 * totals[1:]).mean(axis=0)
     variance = np.maximum(noise, np.median(noise)) / totals[0] + 1e-12
     spread = max(np.average(departures[0] ** 2 - variance, weights=1 / variance), 0) * is_shared
-    standing_out = departures[0] ** 2 > STANDING_OUT**2 * variance
+    standing_out = departures[0] ** 2 > STANDING_OUT**2 * _caution(shifts) * variance
     believed = np.where(standing_out, 1, spread / (spread + variance))
-    by_sensor = np.full(len(met), shared[0, 0], np.float32)
-    by_sensor[met] += believed * departures[0]
-    return Fit(fit.shape, fit.by_hour, by_sensor, float(shared[0, 0]))
+    strengths = np.full(len(met), shared[0, 0], np.float32)
+    strengths[met] += believed * departures[0]
+    return Fit(fit.shape, fit.by_hour, strengths, float(shared[0, 0]))
 
 
 def _shifts(hours: int) -> Integers:
@@ -149,8 +146,13 @@ def _shifts(hours: int) -> Integers:
     return np.unique(days.astype(np.int64)) * HOURS
 
 
+def _caution(shifts: Integers) -> float:
+    """A short history allows few placebos, which luck beats more often, so the bar rises."""
+    return max(AMPLE_PLACEBOS / len(shifts), 1)
+
+
 def _hours_covariance() -> Doubles:
-    hour, kind = np.divmod(np.arange(2 * HOURS), HOURS)[::-1]
+    kind, hour = np.divmod(np.arange(2 * HOURS), HOURS)
     apart = (hour[:, None] - hour + HOURS / 2) % HOURS - HOURS / 2
     same_kind = kind[:, None] == kind
     alike: Doubles = np.exp(-((apart / HOURS_ALIKE) ** 2) / 2) * (1 + same_kind) + same_kind

@@ -1,6 +1,7 @@
 """One number or one label of a known input, as traffic feels it: now, lately and soon."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from roadcast.network import Floats, Known
 from roadcast.network.clock import DAY, HOUR, Integers
-from roadcast.network.known import CLOSED_SHARE, OPEN
+from roadcast.network.known import LAST_SLOT, OPEN, Laid
 
 PAST_HOURS = (3, 12)  # roads stay wet, and a morning's rain thins the evening's cycling
 COMING_HOURS = (1, 2, 3)  # a crowd arrives before its match
@@ -17,6 +18,17 @@ CONTEXT = DAY  # the seconds before a slot in which an input can bear on it
 KNOT_SHARES = (0.01, 0.25, 0.5, 0.75, 0.99)
 OCCASIONAL_SHARE = 0.5
 MOST_LABELS = 60  # of one input; the rarer ones are left out
+
+
+class Knowing(NamedTuple):
+    """Which slot's knowledge each slot is seen with: that of `delay` slots later, within limits."""
+
+    earliest: int
+    latest: int = LAST_SLOT
+    delay: int = 0
+
+    def at(self, slots: Integers) -> Integers:
+        return np.minimum(np.maximum(slots + self.delay, self.earliest), self.latest)
 
 
 @dataclass(frozen=True)
@@ -30,10 +42,10 @@ class Signal:
 
     @classmethod
     def all_in(cls, known: Known, slots: range) -> list[Self]:
-        """Those that occur in the slots."""
+        """Those that occur in the slots. Closures are not among them."""
         known = known.between(slots.start, slots.stop)
         signals = []
-        for name, rows in known.rows.groupby("input"):
+        for name, rows in known.rows[known.rows.input != OPEN].groupby("input"):
             if known.labels(str(name)):
                 commonest = rows.label[rows.label != ""].value_counts().index[:MOST_LABELS]
                 signals += [cls(str(name), label, (1.0,), True) for label in sorted(commonest)]
@@ -44,40 +56,43 @@ class Signal:
     @classmethod
     def _of_numbers(cls, name: str, rows: pd.DataFrame, covered: float) -> Self:
         values = rows.value.to_numpy()
-        if name == OPEN:
-            partly_open = values[(values >= CLOSED_SHARE) & (values < 1)]
-            return cls(name, "", _knots(partly_open) if len(partly_open) else (0.0,), True)
         is_flag = np.isin(values, (0, 1)).all()
         if is_flag or covered < OCCASIONAL_SHARE:
             return cls(name, "", _knots(values[values != 0]) if values.any() else (1.0,), True)
         return cls(name, "", _knots(values), False)
 
-    def felt(self, known: Known, slots: range, sensors: pd.Index, known_at: range) -> "Felt":
-        """As it was known at each slot, or at the nearest slot in `known_at`."""
+    def felt(self, known: Known, slots: range, sensors: pd.Index, knowing: Knowing) -> "Felt":
         step = known.clock.step
-        leads = sorted({hours * HOUR // step for hours in COMING_HOURS})
-        laid_slots = range(slots.start - CONTEXT // step, slots.stop + leads[-1])
-        by_lead, laid = list[tuple[Floats, Floats]](), None
-        for lead in (0, *leads):
-            if laid is None or (len(known_at) > 1 and known.is_dated(self.name)):
-                at = (np.array(laid_slots) - lead).clip(known_at[0], known_at[-1])
-                laid = known.laid(self.name, laid_slots, sensors, at, self.label)
-            rows = slice(CONTEXT // step + lead if by_lead else 0, -(leads[-1] - lead) or None)
-            values, covered = laid.values[rows], laid.covered[rows]
+        context, leads = CONTEXT // step, sorted({hours * HOUR // step for hours in COMING_HOURS})
+        laid_slots = range(slots.start - context, slots.stop + leads[-1])
+
+        @cache
+        def laid(lead: int) -> Laid:
+            """Each slot as it was known `lead` slots before."""
+            at = knowing.at(np.array(laid_slots) - lead)
+            return known.laid(self.name, laid_slots, sensors, at, self.label)
+
+        def series(first: int, count: int, lead: int = 0) -> _Series:
+            values, covered, _ = laid(lead if known.is_dated(self.name) else 0)
+            values, covered = np.nan_to_num(values[first:][:count]), covered[first:][:count]
             if self.is_occasional:
-                weight = covered * (values != (1 if self.name == OPEN else 0))
-            else:
-                weight = np.where(covered > 0, np.float32(1), np.float32(np.nan))
-            by_lead.append((np.nan_to_num(values), weight))
-        assert laid is not None
-        return Felt(self.knots, step, by_lead, laid.column_of)
+                return _Series(values, covered * (values != 0))
+            return _Series(values, np.where(covered > 0, np.float32(1), np.float32(np.nan)))
+
+        coming = [series(context + lead, len(slots), lead) for lead in leads]
+        return Felt(self.knots, step, series(0, context + len(slots)), coming, laid(0).column_of)
+
+
+class _Series(NamedTuple):
+    values: Floats  # (slot, column)
+    weights: Floats  # 0 where there is none of it, and NaN where it is missing
 
 
 class Felt(NamedTuple):
     knots: tuple[float, ...]
     step: int
-    by_lead: list[tuple[Floats, Floats]]
-    """Values and their weights, as (slot, column). Lead 0 begins `CONTEXT` before the others."""
+    so_far: _Series  # from `CONTEXT` before the first slot
+    coming: list[_Series]  # for each slot, one of the `COMING_HOURS` after it
     column_of: Integers  # (sensor,)
 
     def through(self, view: int, curve: Floats) -> Floats:
@@ -87,12 +102,12 @@ class Felt(NamedTuple):
             return (np.interp(values, self.knots, curve) * weights).astype(np.float32)
 
         context = CONTEXT // self.step
-        series = on_curve(*self.by_lead[0])
+        series = on_curve(*self.so_far)
         now = series[context:]
         if view == 0:
             return now
         if view == VIEWS - 1:
-            coming = np.stack([on_curve(*each) for each in self.by_lead[1:]])
+            coming = np.stack([on_curve(*each) for each in self.coming])
             total, count = np.nansum(coming, axis=0), (~np.isnan(coming)).sum(axis=0)
         else:
             span = PAST_HOURS[view - 1] * HOUR // self.step

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from roadcast.effects.terms import Effects, Term
+from roadcast.errors import RoadcastError
 from roadcast.network import Known, Network
 from roadcast.network.known import LAST_SLOT, OPEN
 
@@ -25,15 +27,26 @@ def _cases(term: Term) -> list[tuple[str, float]]:
     signal = term.signal
     if signal.label:
         return [(signal.label, term.sizes[0])]
-    sizes = list(zip(signal.knots, term.sizes.tolist(), strict=True))
+    sizes = list(zip(_spelled(signal.knots), term.sizes.tolist(), strict=True))
     if signal.is_occasional:
-        return [(f"{knot:.3g}", size) for knot, size in sizes]
+        return sizes
     (lowest, base), *higher = sizes
-    return [(f"{knot:.3g} against {lowest:.3g}", size - base) for knot, size in higher]
+    return [(f"{knot} against {lowest}", size - base) for knot, size in higher]
 
 
-def notes_on(effects: Effects, network: Network, issues: range, steps: int) -> list[str]:
-    """See `Forecaster.known_notes`."""
+def _spelled(knots: tuple[float, ...]) -> list[str]:
+    """With three digits, or as many more as tell them apart."""
+    for digits in range(3, 10):
+        words = [np.format_float_positional(x, digits, fractional=False, trim="-") for x in knots]
+        if len(set(words)) == len(words):
+            break
+    return words
+
+
+def notes_on(
+    effects: Effects, tail: Network, network: Network, issues: range, steps: int
+) -> list[str]:
+    """See `Forecaster.known_notes`. The `tail` is the model's own last days."""
     known = network.known or Known.blank(network.clock)
     ahead = known.between(issues[0] + 1, issues[-1] + steps + 1)
     notes = []
@@ -43,30 +56,50 @@ def notes_on(effects: Effects, network: Network, issues: range, steps: int) -> l
             "fit with --known to learn the effect."
         )
     for name in (name for name in ahead.names if name in effects.tried):
-        if bool(ahead.labels(name)) != bool(effects.tried[name]) and ahead.has_values(name):
-            kinds = ("numbers", "labels") if effects.tried[name] else ("labels", "numbers")
-            notes.append(f"{name!r} has {kinds[0]} but was fitted as {kinds[1]}, so is not used.")
-        elif unseen := sorted(set(ahead.labels(name)) - set(effects.tried[name])):
+        _check_kind(ahead, name, effects.tried[name])
+        if unseen := sorted(set(ahead.labels(name)) - set(effects.tried[name])):
             notes.append(
                 f"{name!r} has {_listed(unseen)}, which training never saw, so the forecast allows "
                 "nothing for that."
             )
-    signals = {term.signal.name: term.signal for term in effects.terms}
-    for name, signal in signals.items():
-        if name not in known.names and name != OPEN:
+    for name, signal in {term.signal.name: term.signal for term in effects.terms}.items():
+        if name not in known.names:
             notes.append(f"{name!r} is not given, so the forecast goes without it; use --known.")
-        elif not signal.is_occasional and (gap := _gap(ahead, name, network, issues[-1], steps)):
+        elif not signal.is_occasional and (gap := _gap(ahead, name, network, issues, steps)):
             notes.append(f"{name!r} {gap}, so the forecast goes without it there.")
+    shares = tail.between(tail.stop - 1, tail.stop).open_shares() if len(tail) else None
+    if shares is not None and OPEN not in known.names:
+        shut = _listed(tail.sensors.index[shares[0] < 1].tolist())
+        notes.append(
+            f"No closures are given, so {shut} is forecast as open, though it was not at the end "
+            "of the model's data; use --known."
+        )
     return notes
 
 
-def _gap(known: Known, name: str, network: Network, issue: int, steps: int) -> str | None:
-    slots, sensors = range(issue + 1, issue + steps + 1), network.sensors.index
-    missing = np.flatnonzero(~known.laid(name, slots, sensors, issue).covered.any(axis=1))
-    if not len(missing):
+def _check_kind(known: Known, name: str, fitted_labels: list[str]) -> None:
+    if bool(known.labels(name)) != bool(fitted_labels) and known.has_values(name):
+        given, fitted = ("numbers", "labels") if fitted_labels else ("labels", "numbers")
+        raise RoadcastError(
+            f"The known input {name!r} has {given}, but the model was fitted on {fitted}; "
+            "give those, or leave the column out."
+        )
+
+
+def _gap(known: Known, name: str, network: Network, issues: range, steps: int) -> str | None:
+    """Where a number is missing from the first issue's first step to the last one's last."""
+    slots, sensors = range(issues[0] + 1, issues[-1] + steps + 1), network.sensors.index
+
+    def missing(known_at: int) -> NDArray[np.bool_]:
+        _, covered, column_of = known.laid(name, slots, sensors, known_at)
+        return np.asarray(covered[:, np.unique(column_of)] == 0)
+
+    gaps = missing(issues[-1])
+    if not len(rows := np.flatnonzero(gaps.any(axis=1))):
         return None
-    where = f"{len(missing):,} of the {steps:,} steps, from {known.clock.time(slots[missing[0]])}"
-    if known.laid(name, slots, sensors, LAST_SLOT).covered[missing].any():
+    where = f"{len(rows):,} of the {len(slots):,} steps, from {known.clock.time(slots[rows[0]])}"
+    where += "" if gaps[rows].all() else ", at some sensors"
+    if missing(LAST_SLOT).sum() < gaps.sum():
         return f"was published after the issue time for {where}"
     return f"is missing for {where}"
 

@@ -10,6 +10,7 @@ from roadcast.effects.signals import Felt, Signal
 from roadcast.network import Floats
 from roadcast.network.clock import Integers
 
+MEAN, PRESENCE, OFFSET = range(3)
 _ARRAYS = ("curves", "by_hour", "by_sensor", "sizes", "met")
 
 
@@ -56,8 +57,12 @@ class Effects:
         return replace(self, terms=terms)
 
     def blank_typical(self) -> Floats:
-        """See `Course.typical`."""
-        return np.zeros((len(self.terms), 2, HOURS), np.float32)
+        """(term, 3, hour): the recent `MEAN` of each sum of curves, the `PRESENCE` of its input as
+        a share of recent days, and the `OFFSET` that is taken from the sum.
+        """
+        typical = np.zeros((len(self.terms), 3, HOURS), np.float32)
+        typical[:, PRESENCE] = 1
+        return typical
 
     def to_dict(self) -> dict[str, Any]:
         terms = [
@@ -74,3 +79,8 @@ class Effects:
             return Term(signal, **arrays, spread=fields["spread"], fade_hours=fields["fade_hours"])
 
         return cls(tuple(map(term, saved["terms"])), saved["tried"], saved["hindsight"])
+
+
+def by_sensor(by_column: Floats, column_of: Integers, strengths: Floats) -> Floats:
+    """(..., column) values as (..., sensor), times each sensor's strength."""
+    return (by_column if by_column.shape[-1] == 1 else by_column[..., column_of]) * strengths

@@ -50,6 +50,7 @@ class DayForecaster:
         self._network, self._evidence, self._recalibration = network, evidence, recalibration
         self._diary, self._clock = evidence.diary, evidence.memory.tail.clock
         self._almanac = Almanac.of(evidence.diary, self._clock, recalibration.peers)
+        recalibration.follow(evidence.diary)
         self._latest: dict[int, Floats] = {}  # by hour: issues within one share a forecast
         self._withheld = withheld
         self._is_fine = self._clock.step < HOUR

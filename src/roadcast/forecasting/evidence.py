@@ -8,6 +8,7 @@ import numpy as np
 from roadcast.anchors.diary import Diary
 from roadcast.anchors.persistence import carry_forward
 from roadcast.effects.course import Course
+from roadcast.effects.works import Works
 from roadcast.forecasting.memory import Memory
 from roadcast.health import Faults
 from roadcast.models.base import Track
@@ -27,6 +28,7 @@ class Evidence:
     diary: Diary  # of neutral readings, as the history is
     known: Known | None
     course: Course | None
+    works: Works | None
 
     @classmethod
     def of(
@@ -38,10 +40,16 @@ class Evidence:
         steps: int,
         horizon: int = 0,
     ) -> Self:
-        """For a model of so many `steps`, whose forecasts may go on to a longer `horizon`."""
+        """For a model of so many `steps`, whose forecasts may go on to a longer `horizon`.
+
+        Known inputs are as at the last of the `issues`, so none may be published during them.
+        """
         slots = range(issues[0] + 1 - memory.lookback, issues[-1] + steps + 1)
         scored_until = min(issues[-1] + horizon + 1, max(network.stop, memory.tail.stop))
-        actual, neutral, faults, course = memory.replayed(network, max(slots.stop, scored_until))
+        stop = max(slots.stop, scored_until)
+        ahead = max(issues[-1] + horizon + 1 - stop, 0)
+        replay = memory.replayed(network, stop, issues[-1], ahead)
+        actual, neutral, faults, known, course, works = replay
         start = memory.tail.start
         rows = slice(slots.start - start, slots.stop - start)
         readings = neutral[: rows.stop]
@@ -53,8 +61,7 @@ class Evidence:
         calendar = memory.tail.clock.calendar(slots)
         history = History(slots.start, readings[rows], last_seen, usual, calendar)
         diary = memory.diary_with(readings, start)
-        known = memory.known_in(network, range(start, max(slots.stop, issues[-1] + horizon + 1)))
-        return cls(memory, history, faults[rows], actual, diary, known, course)
+        return cls(memory, history, faults[rows], actual, diary, known, course, works)
 
     def readings_in(self, slots: range) -> Floats:
         """(slot, sensor): the trusted readings, as far back as the midnight before any window."""

@@ -115,7 +115,11 @@ def fit_with(network: Network, options: FitOptions, border: int | None = None) -
             f"{3 * (WINDOW_STEPS + steps)} steps of {describe_span(step)}; "
             "give more, or use anchornet."
         )
-    return _finished(unfitted(network, options), network, began)
+    forecaster = unfitted(network, options)
+    if options.model != PRETRAINED:
+        memory = with_effects(forecaster.memory, network, network.stop)
+        forecaster = replace(forecaster, memory=memory)
+    return _finished(forecaster, network, began)
 
 
 def _scored(forecaster: Forecaster, network: Network, border: int) -> Forecaster:

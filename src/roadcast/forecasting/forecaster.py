@@ -32,7 +32,7 @@ from roadcast.forecasting.totals.adding import tables_of
 from roadcast.forecasting.totals.groups import GroupsData
 from roadcast.forecasting.totals.plan import Totals, described_by
 from roadcast.forecasting.units import check_unit
-from roadcast.network import Floats, Network
+from roadcast.network import Floats, Known, Network
 from roadcast.network.clock import HOUR
 from roadcast.network.known import OPEN
 from roadcast.network.network import in_unit
@@ -136,7 +136,8 @@ class Forecaster(ModelState):
             issues: The slots to forecast from.
             horizon: Up to the model's own, which is the default.
         """
-        return notes_on(self.memory.effects, self.aligned(network), issues, self.steps(horizon))
+        network, steps = self.aligned(network), self.steps(horizon)
+        return notes_on(self.memory.effects, self.network, network, issues, steps)
 
     def advanced(self, network: Network | Data, *, known: KnownData = None) -> Self:
         """The same weights, with the anchors brought up to the end of some later readings.
@@ -252,7 +253,7 @@ class Forecaster(ModelState):
         if in_sample:
             runs.insert(0, (latest.rewound(min(network.start, issues.start)), issues[:in_sample]))
         for memory, run in runs:
-            for part in _parts(memory, run):
+            for part in _parts(memory, run, network.known):
                 memory = memory.settled(network, part[0])
                 evidence = Evidence.of(memory, network, part, setup.track, setup.horizon, steps)
                 for block in predictor.blocks(evidence, part):
@@ -260,30 +261,30 @@ class Forecaster(ModelState):
 
     def _memory_for(self, network: Network, last_slot: int) -> Memory:
         """The memory, widened to any new sensors and holidays in an aligned network."""
-        memory, known = self.memory.on_clock(network.clock), self.network.sensors
+        memory, ours = self.memory.on_clock(network.clock), self.network.sensors
         seen_until = memory.tail.stop if len(memory.tail) else network.stop
         if last_slot - seen_until > LONGEST_GAP_DAYS * network.clock.slots_per_day:
             raise RoadcastError(
                 f"{network.clock.time(last_slot):%Y-%m-%d} is over ten years after the model's "
                 "data; check the dates, or fit again."
             )
-        if network.sensors.index.equals(known.index):
+        if network.sensors.index.equals(ours.index):
             return memory
-        new = network.sensors[known.index.get_indexer(network.sensors.index) < 0]
+        new = network.sensors[ours.index.get_indexer(network.sensors.index) < 0]
         matched = len(network.sensors) - len(new)
-        if matched < min(len(new), len(known) - matched):  # as under another scheme of ids
+        if matched < min(len(new), len(ours) - matched):  # as under another scheme of ids
             logger.warning(
                 "Only %d of the data's %d sensors are the model's. The rest, such as %r, are "
                 "forecast as new; the model's ids look like %r.",
                 matched,
                 len(network.sensors),
                 new.index[0],
-                known.index[0],
+                ours.index[0],
             )
         return memory.with_newcomers(network, new) if len(new) else memory
 
 
-def _parts(memory: Memory, issues: range) -> list[range]:
+def _parts(memory: Memory, issues: range, known: Known | None) -> list[range]:
     """The issues in runs that can share one replay of the memory."""
     span = max(CELLS_AT_ONCE // len(memory.last_seen), memory.lookback)
     cuts = {*range(0, len(issues), max(span // issues.step, 1)), len(issues)}
@@ -293,4 +294,6 @@ def _parts(memory: Memory, issues: range) -> list[range]:
         first_read = range(issues.start + 1 - memory.lookback, issues.stop + 1 - memory.lookback)
         days = clock.calendar(first_read).day[:: issues.step]
         cuts |= set((np.flatnonzero(np.diff(days)) + 1).tolist())
+    if known is not None:  # what is published changes how the days before it are seen, too
+        cuts |= set(np.searchsorted(issues, known.publications()).tolist())
     return [issues[first:stop] for first, stop in pairwise(sorted(cuts))]

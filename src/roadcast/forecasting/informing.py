@@ -6,7 +6,7 @@ import numpy as np
 
 from roadcast.effects.learning import learned_terms
 from roadcast.effects.signals import Signal
-from roadcast.effects.terms import Effects
+from roadcast.effects.terms import PRESENCE, Effects
 from roadcast.forecasting.memory import Memory
 from roadcast.forecasting.preparation import MOST_TRAINING_CELLS
 from roadcast.network import Network
@@ -33,13 +33,16 @@ def with_effects(memory: Memory, network: Network, border: int) -> Memory:
         if (signal.name, signal.label) not in in_use
     ]
     tried = {name: list(labels) for name, labels in earlier.tried.items()}
-    for signal in signals:
-        tried[signal.name] = sorted({*tried.get(signal.name, ()), signal.label} - {""})
+    given = network.known.between(network.start, network.stop)
+    for name in given.names:
+        tried[name] = sorted({*tried.get(name, ()), *given.labels(name)})
 
     with_hindsight = replace(memory, effects=replace(earlier, hindsight=network.stop))
     restarted = with_hindsight.rewound(network.start)
-    readings = restarted.replayed(network, network.stop).neutral[-len(network) :]
+    readings = restarted.replayed(network, network.stop, network.stop).neutral[-len(network) :]
     terms = learned_terms(signals, network.known, readings, network.start, network.sensors.index)
     effects = Effects((*earlier.terms, *terms), tried, border)
-    typical = np.concatenate([memory.typical, effects.blank_typical()[len(earlier.terms) :]])
-    return replace(memory, effects=effects, typical=typical)
+    added = effects.blank_typical()[len(earlier.terms) :]
+    if len(memory.tail):  # its anchors were not cleared of the new ones
+        added[:, PRESENCE] = 0
+    return replace(memory, effects=effects, typical=np.concatenate([memory.typical, added]))

@@ -10,14 +10,16 @@ import pandas as pd
 from roadcast.anchors.climatology import Climatology
 from roadcast.anchors.diary import Diary
 from roadcast.anchors.persistence import carry_forward
-from roadcast.effects.course import Course
-from roadcast.effects.signals import CONTEXT
+from roadcast.effects.course import RETURN_DAYS, Course
+from roadcast.effects.signals import CONTEXT, Knowing
 from roadcast.effects.terms import Effects
+from roadcast.effects.works import Works, blank_record
 from roadcast.forecasting.recalibration import CHECKED_DAYS
 from roadcast.health import Faults, Screen, Screening, trusted
 from roadcast.models.days.almanac import DAYS_READ
 from roadcast.network import Clock, Floats, Known, Network
 from roadcast.network.graph import reordered
+from roadcast.network.known import LAST_SLOT
 from roadcast.network.network import reindexed
 from roadcast.windows.gather import Inputs
 
@@ -32,7 +34,9 @@ class Replay(NamedTuple):
     actual: Floats
     neutral: Floats  # with the known inputs' effects divided out, as the anchors and models need
     faults: Faults
-    course: Course | None  # of those effects, if there can be any
+    known: Known | None
+    course: Course | None  # if any input has an effect
+    works: Works | None  # if any road is not wholly open
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,8 @@ class Memory:
     replay everything after it. So a forecast is the same whether it is made live, in a
     backtest, or from a model that has been moved forward in between.
 
-    The totals and means are of neutral readings. The tail keeps the known inputs of its own days.
+    The totals and means are of neutral readings. The tail keeps the known inputs of its own days,
+    and a row that is published late still counts for a slot that the window looks back to.
 
     Every network given to it must already have the tail's clock and unit.
     """
@@ -54,7 +59,8 @@ class Memory:
     last_seen: Floats  # (sensor,)
     diary: Diary
     effects: Effects
-    typical: Floats  # see `Course.typical`
+    typical: Floats  # see `Effects.blank_typical`
+    works_record: Floats  # see `works.blank_record`
     has_day_network: bool
     screening: Screening
     learning: bool  # whether finished days join the climatology
@@ -81,6 +87,7 @@ class Memory:
             Diary.empty(clock.day(network.start), sensors),
             Effects(),
             Effects().blank_typical(),
+            blank_record(sensors),
             has_day_network,
             screening,
             learning=True,
@@ -127,6 +134,7 @@ class Memory:
             last_seen=take(self.last_seen, 0, np.nan),
             diary=replace(self.diary, means=take(self.diary.means, 0, np.nan)),
             effects=self.effects.for_sensors(columns),
+            works_record=np.vstack([take(self.works_record[:-1], 0, 0), self.works_record[-1:]]),
         )
 
     def with_newcomers(self, network: Network, new: pd.DataFrame) -> Self:
@@ -135,8 +143,9 @@ class Memory:
         earlier = reindexed(network.between(network.start, self.tail.start), new.index)
         if np.isnan(earlier.readings).all():
             return memory
-        theirs = replace(self.for_sensors(new), typical=self.effects.blank_typical())
-        theirs = theirs._restarted(earlier.start)._settled_to(earlier, self.tail.start)
+        theirs = (
+            self.for_sensors(new)._restarted(earlier.start)._settled_to(earlier, self.tail.start)
+        )
         for ours, own in zip(memory.climatology.sums, theirs.climatology.sums, strict=True):
             ours[..., -count:] = own
         memory.screen.habits[:, -count:] = theirs.screen.habits
@@ -150,7 +159,7 @@ class Memory:
         """The memory after seeing `network` up to slot `issue`, for forecasts from then on."""
         memory = self.settled(network, issue)
         slots = range(memory.tail.start, issue + 1)
-        known = self.known_in(network, slots)
+        known = self._known_in(network, slots)
         rows, known = self._rows(network, slots), known and known.until(slots.stop)
         return replace(memory, tail=replace(memory.tail, readings=rows, known=known))
 
@@ -173,9 +182,12 @@ class Memory:
         days = max(CELLS_AT_ONCE // (clock.slots_per_day * len(self.last_seen)), 1)
         while start < stop:
             end = min(clock.first_slot(clock.day(start) + days), stop)
-            _, readings, _, course = memory._screened(network, range(start, end), memory.screen)
-            if course is not None:
-                memory = replace(memory, typical=course.typical[-1])
+            replay = memory._screened(network, range(start, end), memory.screen, LAST_SLOT)
+            readings = replay.neutral
+            if replay.course is not None:
+                memory = replace(memory, typical=replay.course.typical)
+            if replay.works is not None:
+                memory = replace(memory, works_record=replay.works.record)
             if self.learning:
                 memory.climatology.absorb(readings, start)
             if observer is not None:
@@ -185,18 +197,14 @@ class Memory:
             memory, start = replace(memory, last_seen=last_seen, diary=diary), end
         return replace(memory, tail=replace(self.tail.between(stop, self.tail.stop), start=stop))
 
-    def replayed(self, network: Network, stop: int) -> Replay:
-        """From the tail's start up to slot `stop`."""
-        return self._screened(network, range(self.tail.start, stop), self.screen.copy())
+    def replayed(self, network: Network, stop: int, issue: int, ahead: int = 0) -> Replay:
+        """From the tail's start up to slot `stop`, as known at the slot `issue`.
 
-    def known_in(self, network: Network, slots: range) -> Known | None:
-        """The known inputs that bear on these slots; None if the readings are neutral already."""
-        clock, tables = self.tail.clock, []
-        margin = 2 * CONTEXT // clock.step
-        for known in filter(None, (self.tail.known, network.known)):
-            known = known.between(slots.start - margin, slots.stop + margin)
-            tables += [known] if len(known.rows) else []
-        return Known.joined(tables) or (Known.blank(clock) if self.effects.terms else None)
+        The known inputs are followed for so many slots `ahead` of that.
+        """
+        return self._screened(
+            network, range(self.tail.start, stop), self.screen.copy(), issue, ahead
+        )
 
     def diary_with(self, readings: Floats, start: int) -> Diary:
         """The diary, continued by neutral readings that begin at the midnight `start`."""
@@ -216,14 +224,38 @@ class Memory:
         start = self._replay_start(first_issue)
         return replace(self, tail=replace(self.tail, readings=empty, start=start))
 
-    def _screened(self, network: Network, slots: range, screen: Screen) -> Replay:
-        readings, known = self._rows(network, slots), self.known_in(network, slots)
-        course = None
-        if known is not None and slots:
-            course = Course.of(self.effects, known, self.tail, slots, self.typical)
-        faults = screen.judge(readings, slots.start, course.open if course else None)
-        actual = trusted(readings, faults, self.screening, self.tail.measure)
-        return Replay(actual, actual if course is None else course.neutral(actual), faults, course)
+    def _screened(
+        self, network: Network, slots: range, screen: Screen, issue: int, ahead: int = 0
+    ) -> Replay:
+        tail, readings = self.tail, self._rows(network, slots)
+        followed = range(slots.start, slots.stop + ahead)
+        known = self._known_in(network, followed) if slots else None
+        knowing, shares = Knowing(self.effects.hindsight, issue, self.lookback), None
+        if known is not None:
+            shares = known.open_shares(followed, tail.sensors.index, knowing.at(np.array(followed)))
+        faults = screen.judge(
+            readings, slots.start, None if shares is None else shares[: len(slots)]
+        )
+        neutral = actual = trusted(readings, faults, self.screening, tail.measure)
+        course = works = None
+        if known is not None and self.effects.terms:
+            course = Course.of(self.effects, known, tail, followed, self.typical, knowing)
+            neutral = neutral / course.factors(np.array(slots))
+        if shares is not None:
+            past = self.diary, self.works_record
+            works = Works.of(shares, neutral, slots.start, tail.clock, tail.measure, *past)
+            neutral = works.neutral(neutral, slots.start)
+        return Replay(actual, neutral, faults, known, course, works)
+
+    def _known_in(self, network: Network, slots: range) -> Known | None:
+        """The known inputs that bear on these slots; None if the readings are neutral already."""
+        clock, tables = self.tail.clock, []
+        first = slots.start - 2 * CONTEXT // clock.step
+        stop = slots.stop + (RETURN_DAYS + 1) * clock.slots_per_day
+        for known in filter(None, (self.tail.known, network.known)):
+            known = known.between(first, stop)
+            tables += [known] if len(known.rows) else []
+        return Known.joined(tables) or (Known.blank(clock) if self.effects.terms else None)
 
     def _rows(self, network: Network, slots: range) -> Floats:
         """`network`'s readings, and the tail's in slots that it does not restate."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from roadcast.anchors.levels import Key, Level
 from roadcast.effects.terms import Effects
+from roadcast.effects.works import blank_record
 from roadcast.forecasting.archive import Archive
 from roadcast.health import Screen
 from roadcast.network import Clock, Measure
@@ -49,7 +50,12 @@ def from_format_1(archive: Archive) -> Archive:
     renamed = {
         f"own.{name}" if name.startswith("model.") else name: arrays[name] for name in arrays
     }
-    added = {"habits": screen.habits, "runs": screen.runs, "typical": Effects().blank_typical()}
+    added = {
+        "habits": screen.habits,
+        "runs": screen.runs,
+        "typical": Effects().blank_typical(),
+        "works": blank_record(len(saved["ids"])),
+    }
     return Archive(2, description, renamed | added)
 
 

@@ -94,7 +94,7 @@ def own_history(
     """The history up to the border under the climatology of all of it, and the memory there."""
     slots, settled = range(memory.tail.start, border), list[Floats]()
     at_border = memory.settled(network, border - 1, settled.append).advanced(network, border - 1)
-    latest = at_border.replayed(network, border).neutral
+    latest = at_border.replayed(network, border, border).neutral
     readings = np.concatenate([*settled, latest])
     del settled
     climatology = at_border.climatology.copy()

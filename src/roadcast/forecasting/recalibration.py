@@ -35,8 +35,25 @@ class Recalibration:
 
     def __init__(self, network: DayNetwork, peers: int, step: int) -> None:
         self._network, self.peers, self._finished_hours = network, peers, finished_hours(step)
+        self._diary: Diary | None = None
         self._checks: dict[int, _Check] = {}
         self._stretches: dict[int, tuple[float, float]] = {}
+
+    def follow(self, diary: Diary) -> None:
+        """Forget whatever rests on a day that this diary tells otherwise than the last one did."""
+        earlier, self._diary = self._diary, diary
+        if earlier is None:
+            return
+        first = max(earlier.first_day, diary.first_day)
+        days = min(each.first_day + each.days for each in (earlier, diary)) - first
+        old, new = (
+            each.means[:, first - each.first_day :][:, : max(days, 0)] for each in (earlier, diary)
+        )
+        is_alike = ((old == new) | (np.isnan(old) & np.isnan(new))).all(axis=(0, 2))
+        if not is_alike.all():
+            changed = first + int(is_alike.argmin())
+            self._checks = {day: check for day, check in self._checks.items() if day < changed}
+            self._stretches = {day: each for day, each in self._stretches.items() if day <= changed}
 
     def stretch(self, today: int, almanac: Almanac, diary: Diary) -> tuple[float, float]:
         """What to multiply the reach by, in the first 24 hours and after them."""

@@ -16,6 +16,7 @@ from roadcast.windows.gather import History
 
 CHECKS, SPACING = 6, 41  # in slots, so that all of them lie within a window's longest look back
 ORDINARY_SWING = 0.12  # of the log of the errors' size, from day to day, however many sensors
+LONE_SWING = 1.5  # and what chance adds to that, if there is only one error to go by
 WIDEST = 4.0
 
 
@@ -34,7 +35,7 @@ def stretches(state: ModelState, history: History, issues: Integers, changed: Fl
     counts = (~np.isnan(ordered)).sum(axis=1)
     ranks = (counts * DEFAULT_LEVEL / 100).astype(np.int64)
     size = np.log(np.nan_to_num(ordered[np.arange(len(issues)), ranks]).clip(1, WIDEST))
-    chance = ORDINARY_SWING + 1.5 / np.sqrt(counts + 1)
+    chance = ORDINARY_SWING + LONE_SWING / np.sqrt(counts + 1)
     stretch: Floats = np.exp(size * (size / chance - 1).clip(0, 1), dtype=np.float32)
     return stretch
 
@@ -49,6 +50,7 @@ def _misses(state: ModelState, first_steps: FirstSteps, number: int) -> Floats:
         np.array([slot, *state.record.unread]),
         history.readings[row + 1 - setup.inputs.steps : row + 1],
         history.usual.mean[:, row],
+        history.calendar.holiday[row : row + setup.horizon],
         anchor.fitted_share,
     )
     found = remembered(state.model, depends_on, lambda: first_steps.at(np.array([slot])))

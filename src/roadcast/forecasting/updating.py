@@ -45,8 +45,8 @@ def _better_of_both(
 ) -> Forecaster:
     follows, start = can_follow(earlier, network), min(earlier.record.start, network.start)
     has_all_history = network.start == start and network.stop >= earlier.network.stop
-    if has_all_history and network.known is not None:  # so those inputs can be learned afresh
-        effects = earlier.memory.effects.without(network.known.names)
+    if has_all_history and (again := _given_from_early_on(network, earlier)):
+        effects = earlier.memory.effects.without(again)
         earlier = replace(earlier, memory=_restarted(earlier, effects, network, options))
     earlier = rival = replace(earlier, memory=with_effects(earlier.memory, network, border))
     if not follows:
@@ -67,6 +67,14 @@ def _better_of_both(
         update = replace(update, memory=memory_for(longer, network, options))
     update = replace(update, record=replace(update.record, start=start))
     return with_scores(update, errors | {"earlier": rival_errors["model"]})
+
+
+def _given_from_early_on(network: Network, earlier: Forecaster) -> list[str]:
+    """The known inputs that reach far enough back to be learned afresh."""
+    if network.known is None:
+        return []
+    start, stop = earlier.record.start, earlier.record.stop
+    return network.known.between(start, start + (stop - start) // 4).names
 
 
 def _restarted(

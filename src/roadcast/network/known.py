@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from roadcast.errors import RoadcastError
 from roadcast.network.clock import Clock, Integers
+from roadcast.network.revisions import replaced_by
 
 OPEN = "open"
 CLOSED_SHARE = 0.2  # a road with less than this open says nothing of its usual traffic
@@ -60,16 +61,8 @@ class Known:
         Of overlapping rows, a named sensor's wins, then the more closed road, then the shorter.
         """
         rows = rows[list(COLUMNS)].astype(COLUMNS).drop_duplicates()
-        order = pd.DataFrame(
-            {
-                "unnamed": rows.sensor == EVERY_SENSOR,
-                "openness": rows.value.where(rows.input == OPEN, 0),
-                "length": rows.end - rows.start,
-                "start": rows.start,
-                "value": rows.value,
-            }
-        ).to_numpy(float)
-        return cls(clock, rows.iloc[np.lexsort(order.T[::-1])].reset_index(drop=True))
+        ties = (each.to_numpy(float) for each in (rows.value, rows.start, rows.end - rows.start))
+        return cls(clock, _strongest_first(rows.iloc[np.lexsort(tuple(ties))]))
 
     @classmethod
     def blank(cls, clock: Clock) -> Self:
@@ -80,17 +73,17 @@ class Known:
     def joined(cls, tables: Iterable["Known | None"]) -> "Known | None":
         """Several `tables` as one, on the first's clock. A later table corrects an earlier one.
 
-        Its row replaces one with the same input, start, sensor and time of publication.
+        Its rows replace earlier ones with the same time of publication, as a revision would.
         """
         given = [table for table in tables if table is not None]
         if len(given) < 2:
             return next(iter(given), None)
         clock = given[0].clock
-        rows = pd.concat(
-            table.on_clock(clock).rows.assign(age=age) for age, table in enumerate(given[::-1])
-        )
-        newest = rows.groupby(["input", "start", "sensor", "published"]).age.transform("min")
-        return cls(clock, rows[rows.age == newest].drop(columns="age").reset_index(drop=True))
+        rows = pd.concat([table.on_clock(clock).rows for table in given[::-1]])
+        versions = np.repeat(range(len(given))[::-1], [len(table.rows) for table in given[::-1]])
+        texts, arrays = cls(clock, rows).packed()
+        is_kept = replaced_by(texts, arrays, versions, also=["published"]) < 0
+        return cls(clock, _strongest_first(rows[is_kept]))
 
     @classmethod
     def unpacked(
@@ -247,7 +240,8 @@ class Known:
         """By name and label."""
         texts, arrays = self.packed()  # as arrays, since a server does this for every forecast
         names, labels, ids = texts["input"], texts["label"], np.array(texts["sensor"], object)
-        arrays["withdrawn"] = _withdrawals(arrays)
+        times, versions = np.unique(arrays["published"], return_inverse=True)
+        arrays["withdrawn"] = np.append(times, NEVER)[replaced_by(texts, arrays, versions)]
         latest_first = np.argsort(-arrays["published"], kind="stable")
         found: dict[str, dict[str, _Spans]] = {}
         for name in sorted(names):
@@ -292,15 +286,8 @@ _NO_SPANS = _Spans(_NONE, _NONE, _NONE, _NONE, np.zeros(0, np.float32), _NONE, p
 _EVERY_SENSOR = -2  # apart from the -1 of an id that is not found
 
 
-def _withdrawals(arrays: Mapping[str, NDArray[Any]]) -> Integers:
-    """A row stands until another with its input, start and sensor is published."""
-    keys = np.stack([arrays[name] for name in ("published", "start", "sensor", "input")])
-    order = np.lexsort(keys)
-    keys = keys[:, order]
-    is_first = np.ones(len(order), bool)  # of its version
-    is_first[1:] = (keys[:, 1:] != keys[:, :-1]).any(axis=0)
-    versions = keys[:, is_first]
-    is_revised = (versions[1:, 1:] == versions[1:, :-1]).all(axis=0)
-    until = np.append(np.where(is_revised, versions[0, 1:], NEVER), NEVER)
-    withdrawn: Integers = until[is_first.cumsum() - 1][order.argsort()]
-    return withdrawn
+def _strongest_first(rows: pd.DataFrame) -> pd.DataFrame:
+    """A named sensor's rows, and then the more closed road's, and otherwise as they were."""
+    openness = rows.value.where(rows.input == OPEN, 0).to_numpy()
+    order = np.lexsort((openness, (rows.sensor == EVERY_SENSOR).to_numpy()))
+    return rows.iloc[order].reset_index(drop=True)

@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 from roadcast.compiled import compiled
 from roadcast.network.clock import Integers
 
+PARTS = 48
+
 
 @compiled
 def lay(
@@ -22,12 +24,27 @@ def lay(
     A row has a span in slots, the times when it was published and withdrawn, and a column, which
     is negative for all of them. `known_by` is a time for each slot.
     """
+    taken = np.zeros(total.shape, np.int64)  # a bit for each part of a slot, to tell overlaps
     for row in range(len(spans)):
         start, end, own = spans[row, 0], spans[row, 1], columns[row]
         first, stop = (0, total.shape[1]) if own < 0 else (own, own + 1)
         for slot in range(int(max(start, 0)), int(min(np.ceil(end), len(total)))):
             if in_force[row, 0] <= known_by[slot] < in_force[row, 1]:
+                since, until = max(start - slot, 0), min(end - slot, 1)
+                parts = (1 << round(until * PARTS)) - (1 << round(since * PARTS))
                 for column in range(first, stop):
-                    share = min(min(end, slot + 1) - max(start, slot), 1 - covered[slot, column])
+                    share = until - since
+                    if parts & taken[slot, column]:
+                        share *= _count(parts & ~taken[slot, column]) / _count(parts)
+                    share = min(share, 1 - covered[slot, column])
+                    taken[slot, column] |= parts
                     total[slot, column] += share * values[row]
                     covered[slot, column] += share
+
+
+@compiled
+def _count(bits: int) -> int:
+    count = 0
+    while bits:
+        bits, count = bits & (bits - 1), count + 1
+    return count

@@ -55,10 +55,10 @@ class SoFar(NamedTuple):
 
 def _open_shares(block: ForecastBlock, window: int, day: range) -> Floats:
     """(slot, sensor): how much of each road's traffic could pass, as known at the issue time."""
-    known, course, shares = block.evidence.known, block.evidence.course, None
-    if known is not None and course is not None and course.counts_vehicles:
-        shares = known.open_shares(day, block.sensors, int(block.issues[window]))
-    return np.ones((len(day), 1), np.float32) if shares is None else shares
+    if (works := block.evidence.works) is None:
+        return np.ones((len(day), 1), np.float32)
+    slots = np.array(day).clip(max=works.start + len(works.shares) - 1)
+    return works.factors(slots, seen_until=block.issues[window : window + 1])
 
 
 def _without_dying_zeros(readings: Floats) -> Floats:

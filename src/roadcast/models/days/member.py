@@ -148,7 +148,8 @@ class _HourlyCorrection(nn.Module):
     def forward(
         self, targets: Tensor, anchors: Tensor, support: Tensor, batch: DayBatch
     ) -> Prediction:
-        guesses, (spread,), contrasts = batch.planes.movedim(2, 0).split([GUESSES, 1, 3])
+        planes = batch.planes.movedim(2, 0)
+        guesses, spread, contrasts = planes[:GUESSES], planes[GUESSES], planes[GUESSES + 1 :]
         mean = anchors.mean(0)
         level = mean.detach().mean(2, keepdim=True) + LEAST_LEVEL
         floor = mean.detach() + QUIET * level

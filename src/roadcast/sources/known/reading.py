@@ -183,7 +183,12 @@ def _warn(name: str, rows: pd.DataFrame, network: Network) -> None:
         logger.warning("%s speaks of closures, but only a column 'open' closes a road.", name)
     clock = network.clock
     first, stop = clock.seconds(clock.times(range(network.start, network.stop + 1))[[0, -1]])
-    if len(rows) and not ((rows.end > first) & (rows.start < stop + DAYS_AHEAD * DAY)).any():
+    is_list_of_closures = OPEN in rows.input.unique()  # of which none may be current
+    if (
+        len(rows)
+        and not is_list_of_closures
+        and not ((rows.end > first) & (rows.start < stop + DAYS_AHEAD * DAY)).any()
+    ):
         starts = clock.moments(rows.start.agg(["min", "max"]).to_numpy())
         logger.warning(
             "%s is dated %s to %s, so it misses the readings, of %s to %s, and the %d days after.",
