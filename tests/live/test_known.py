@@ -86,14 +86,14 @@ def test_old_rows_go_and_the_forecast_stays_that_of_them_all(restart, weatherwis
 
 
 def test_superseded_weather_forecasts_go_and_change_nothing(service, weatherwise, bare, start):
-    stop, random = start + 60, np.random.default_rng(0)
-    published = np.arange(start, stop).repeat(24)
-    times = {"published": published, "timestamp": published + np.tile(range(24), 60)}
+    stop, random = bare.stop, np.random.default_rng(0)
+    published = np.arange(start + 48, stop).repeat(48)  # after two days without
+    times = {"published": published, "timestamp": published + np.arange(len(published)) % 48}
     versions = pd.DataFrame({name: bare.clock.times(slots) for name, slots in times.items()})
     versions["rain"] = random.exponential(1, len(versions)).round(1)
     service.seed(bare.between(start, stop))
     tell(service, versions)
-    assert len(service.ledger.known.rows) < len(versions) / 3
+    assert len(service.ledger.known.rows) < 0.6 * len(versions)
     expected = weatherwise.forecast(bare.between(start, stop), known=versions)
     assert_same_forecasts(service.snapshot().table, expected, tolerance=0.01)
 

@@ -87,15 +87,15 @@ def slots_felt_earlier(clock: Clock) -> int:
     return max(COMING_HOURS) * HOUR // clock.step + 1
 
 
-def first_difference(before: Known, after: Known, slots: range) -> int | None:
-    """The first of these slots about which two versions differ, as each was known at its time."""
+def first_difference(before: Known, after: Known, slots: range, delay: int) -> int | None:
+    """The first of these slots about which two versions differ, as known `delay` later."""
     differs = np.zeros(len(slots), bool)
     versions = [each.between(slots.start, slots.stop) for each in (before, after)]
     for (name, label), rows in pd.concat(v.rows for v in versions).groupby(["input", "label"]):
         sensors, laid = pd.Index([EVERY_SENSOR, *rows.sensor.unique()]).unique(), []
         for version in versions:
             values, covered, column_of = version.laid(
-                str(name), slots, sensors, np.array(slots), str(label)
+                str(name), slots, sensors, np.array(slots) + delay, str(label)
             )
             laid.append(np.stack([np.nan_to_num(values), covered])[..., column_of])
         differs |= (laid[0] != laid[1]).any(axis=(0, 2))
@@ -117,7 +117,15 @@ def _without_superseded(table: Known, now: int) -> Known:
     needed_from = (rows.start - slots_felt_earlier(clock) * clock.step).clip(upper=lately)
     in_time = rows.published.where(rows.published <= needed_from, ALWAYS)
     in_force = in_time.groupby([rows.input, rows.start, rows.sensor]).transform("max")
-    return replace(table, rows=rows[rows.published >= in_force])
+    return replace(table, rows=rows[(rows.published >= in_force) | _follows_a_gap(rows)])
+
+
+def _follows_a_gap(rows: pd.DataFrame) -> "pd.Series[bool]":
+    """An input's level, when it is back after a day or more, is taken from its first outlooks."""
+    published = rows.published[rows.published > ALWAYS].sort_values()
+    is_back = ~(published.groupby(rows.input).diff() <= DAY)
+    back_since = published.where(is_back).groupby(rows.input).ffill()
+    return (published - back_since <= 2 * DAY).reindex(rows.index, fill_value=False)
 
 
 def _check_texts(table: Known) -> None:

@@ -315,7 +315,8 @@ class Service:
             margin = slots_felt_earlier(self.clock)
             first = max(store.first, store.now - 2 * self._kept_slots)
             slots = range(first - self.clock.slots_per_day, store.now + 1 + margin)
-            if (changed := first_difference(before, self.ledger.known_or_blank, slots)) is not None:
+            after, delay = self.ledger.known_or_blank, self.tracker.lookback
+            if (changed := first_difference(before, after, slots, delay)) is not None:
                 self.tracker.known_changed(changed - margin)
                 self._readings_changed(changed - margin)
 

@@ -58,6 +58,7 @@ class Tracker:
         store.check_suits(forecaster.network)
         self.name, self.horizon = forecaster.name, forecaster.steps(horizon)
         self.network, self._released = forecaster.network, forecaster
+        self.lookback = forecaster.memory.lookback
         self.familiar = self.network  # readings that show what this network's are like
         self._learnt_day: int | None = None
         if store.fact("model") not in (None, self.digest):
