@@ -64,11 +64,15 @@ def network(real_networks, request):
     return roadcast.read(real_networks / request.param, holidays=HOLIDAYS[request.param])
 
 
-# A fifth of the data may hold only five separate weeks, so their coverage is rough.
-@pytest.mark.parametrize(("total", "bounds"), [("1d", (74, 86)), ("7d", (55, 95))])
-def test_intervals_of_totals_hold_their_level(network, total, bounds):
-    sums = tally("pretrained", network, total, last_fifth(network))
-    assert coverage(sums, network.clock.holidays, total).between(*bounds).all()
+def test_intervals_of_daily_totals_hold_their_level(network):
+    sums = tally("pretrained", network, "1d", last_fifth(network))
+    assert coverage(sums, network.clock.holidays, "1d").between(74, 86).all()
+
+
+def test_those_of_weekly_totals_come_near_it(network):
+    sums = tally("pretrained", network, "7d", last_fifth(network))
+    # A fifth of the data may hold only five separate weeks, too few to judge the whole network by.
+    assert coverage(sums, network.clock.holidays, "7d").drop("network").between(65, 90).all()
 
 
 def test_they_are_of_use_with_three_days_of_history(network):
@@ -86,3 +90,9 @@ def test_they_are_of_use_without_a_day_network(network):
     model = roadcast.fit(network, "climatology", horizon="1d", until=last_fifth(network))
     sums = tally(model, network, "1d", None)
     assert coverage(sums, network.clock.holidays, "climatology")["sensor"] > 60
+
+
+def test_a_freeway_s_daily_mean_speeds(real_networks):
+    network = roadcast.read(real_networks / "metr-la", holidays="US")
+    sums = tally("pretrained", network, "1d", last_fifth(network))
+    assert coverage(sums, "metr-la")["sensor"] > 65

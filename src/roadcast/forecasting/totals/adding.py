@@ -21,6 +21,7 @@ from roadcast.network import Floats
 from roadcast.network.clock import HOUR
 
 NORMAL_MEAN = math.sqrt(2 / math.pi)  # the mean size of a normal error, in standard deviations
+MEAN_OVER_MEDIAN = NORMAL_MEAN / 2 / NORMAL_90  # of two half normals, by the gap in their reaches
 
 Margins = Callable[[float], Floats]
 """For a level, how far the interval reaches below and above each total: (2, period, group)."""
@@ -71,8 +72,17 @@ class Adder:
         noise = self._noise(window, periods)
         share = coherence(rehearsal, clock, periods, totals.groups, periods.sums(reach), noise)
 
+        @cache
+        def summed(level: float) -> Floats:
+            return np.stack([totals.of(periods, side, counted) for side in cells(level)])
+
+        # Forecasts are medians. As lopsided errors cancel, their sum nears that of their means.
+        below, above = summed(DEFAULT_LEVEL)
+        shift = MEAN_OVER_MEDIAN * (1 - share) * (above - below)
+
         def margins(level: float) -> Floats:
-            return share * np.stack([totals.of(periods, side, counted) for side in cells(level)])
+            narrowed: Floats = share * summed(level) + np.stack([-shift, shift])
+            return narrowed.clip(0, summed(level))
 
         return margins
 
