@@ -47,6 +47,8 @@ def notes_on(
     effects: Effects, tail: Network, network: Network, issues: range, steps: int
 ) -> list[str]:
     """See `Forecaster.known_notes`. The `tail` is the model's own last days."""
+    if network.known is None and tail.known is None and not effects.terms:
+        return []
     known = network.known or Known.blank(network.clock)
     ahead = known.between(issues[0] + 1, issues[-1] + steps + 1)
     notes = []

@@ -28,7 +28,7 @@ def stretches(state: ModelState, history: History, issues: Integers, changed: Fl
     distinct, places = np.unique(numbers, return_inverse=True)
     # The history holds nothing before these windows, so they go without their drift.
     first_steps = FirstSteps(state, history.sensors(slice(setup.sensors)), has_drift=False)
-    misses = np.stack([_misses(state, first_steps, int(number)) for number in distinct])[places]
+    misses = np.stack([_checked(state, first_steps, int(number)) for number in distinct])[places]
     misses = np.where(changed[:, None, : setup.sensors] > 0, np.nan, misses)
 
     ordered = np.sort(misses.reshape(len(issues), -1))  # NaN comes last
@@ -40,25 +40,31 @@ def stretches(state: ModelState, history: History, issues: Integers, changed: Fl
     return stretch
 
 
-def _misses(state: ModelState, first_steps: FirstSteps, number: int) -> Floats:
-    """By sensor: one step's error, as a multiple of its interval's reach on that side."""
+def _checked(state: ModelState, first_steps: FirstSteps, number: int) -> Floats:
     history, anchor, setup = first_steps.history, state.anchor, state.model.setup
     assert anchor is not None
-    slot = number * SPACING
-    row = slot - history.start
+    row = number * SPACING - history.start
+    rows = slice(row + 1 - setup.inputs.steps, row + 1 + setup.horizon)
     depends_on = (
-        np.array([slot, *state.record.unread]),
-        history.readings[row + 1 - setup.inputs.steps : row + 1],
+        np.array([number, *state.record.unread]),
+        history.readings[rows],
         history.usual.mean[:, row],
-        history.calendar.holiday[row : row + setup.horizon],
+        history.calendar.holiday[rows],
         anchor.fitted_share,
+        state.calibration.quantiles[: Group.UNUSUAL + 1],
     )
-    found = remembered(state.model, depends_on, lambda: first_steps.at(np.array([slot])))
+    return remembered(state.model, depends_on, lambda: _misses(state, first_steps, number))
+
+
+def _misses(state: ModelState, first_steps: FirstSteps, number: int) -> Floats:
+    """By sensor: one step's error, as a multiple of its interval's reach on that side."""
+    history, steps, slot = first_steps.history, state.model.setup.horizon, number * SPACING
+    found = first_steps.at(np.array([slot]))
     forecast, group = found["forecast"], found["group"][:, 0].astype(np.uint8)
     reach = np.stack([found["below"], found["above"]])
     lower, upper = state.calibration.bounds(forecast, reach, group, DEFAULT_LEVEL)
-    truth = history.readings[None, row + 1 : row + 1 + setup.horizon]
+    truth = history.readings[None, slot + 1 - history.start :][:, :steps]
     misses = np.abs(scores(forecast, np.stack([forecast - lower, upper - forecast]), truth))
     sensors = np.arange(misses.shape[2])
-    own_step = misses[0, (number + sensors) % setup.horizon, sensors]
+    own_step = misses[0, (number + sensors) % steps, sensors]
     return np.where(group[0] <= Group.UNUSUAL, own_step, np.float32(np.nan))
