@@ -98,11 +98,29 @@ def test_unseen_labels_and_inputs_are_named(model, caplog):
     assert "not fitted with 'fog'" in caplog.text
 
 
-def test_labels_in_place_of_numbers_are_refused(model):
-    with pytest.raises(
-        roadcast.RoadcastError, match=r"'rain' has labels, but .* fitted on numbers"
-    ):
-        model.forecast(network(), known=WEATHER.assign(rain="heavy"), at=TIMES[FITTED])
+def test_labels_in_place_of_numbers_are_named_and_not_used(model, caplog):
+    mistaken = model.forecast(network(), known=WEATHER.assign(rain="heavy"), at=TIMES[FITTED])
+    assert "'rain' has labels, but the model was fitted on numbers" in caplog.text
+    assert_same_forecasts(mistaken, model.forecast(network(), at=TIMES[FITTED]))
+
+
+def test_a_label_that_first_comes_after_the_fit_is_named(caplog):
+    table = pd.DataFrame({"timestamp": TIMES, "show": np.where(TIMES[FITTED] == TIMES, "gig", "")})
+    fitted(table).forecast(network(COUNTS[:FITTED]), known=table)
+    assert "'show' has 'gig', which training never saw" in caplog.text
+
+
+@pytest.mark.parametrize("others", [0, 25], ids=["labels", "free text"])
+def test_matches_that_each_have_a_name_are_learned_as_one(others):
+    named = EVENTS.assign(event=[f"City v {rival}" for rival in range(len(EVENTS))])
+    before = pd.date_range("2023-01-01 17:00", periods=others, freq="7D")
+    old = pd.DataFrame(
+        {"start": before, "end": before + pd.Timedelta("3h"), "event": before.day_of_year}
+    )
+    model = fitted(pd.concat([old.assign(event="Town v " + old.event.astype(str)), named]))
+    table = model.forecast(network(), known=named[-1:], at=STARTS[-1] - pd.Timedelta("1D"))
+    during = table[(table.sensor == "a") & (table.time == STARTS[-1] + pd.Timedelta("1h"))]
+    assert (during.forecast / during.usual).item() == pytest.approx(MATCH, rel=0.15)
 
 
 def test_the_parts_add_up(model):
@@ -204,6 +222,24 @@ def test_a_season_that_the_readings_already_show_is_not_counted_twice(past):
     assert table.forecast.sum() == pytest.approx(expected[now : now + 72].sum(), rel=0.1)
 
 
+def test_a_quiet_spell_everywhere_is_not_put_down_to_slight_works():
+    counts = pd.DataFrame(np.random.default_rng(1).poisson(PLAIN), TIMES, IDS)[:FITTED]
+    counts[-48:] //= 2
+    works = pd.DataFrame({"start": [TIMES[FITTED - 48]], "end": [None], "sensor": "b", "open": 0.9})
+    pretrained = roadcast.load("pretrained")
+    told, untold = (pretrained.forecast(network(counts), known=each) for each in (works, None))
+    assert told.forecast.to_numpy() == pytest.approx(untold.forecast.to_numpy(), rel=0.1)
+
+
+def test_closures_need_to_know_speeds_from_counts_and_roads_from_the_network():
+    works = pd.DataFrame({"start": [TIMES[-1]], "end": [None], "sensor": "b", "open": 0})
+    speeds = pd.DataFrame(np.random.default_rng(0).normal(90, 3, PLAIN.shape), TIMES, IDS)
+    with pytest.raises(roadcast.RoadcastError, match="look like speeds"):
+        roadcast.load("pretrained").forecast(speeds, known=works)
+    with pytest.raises(roadcast.RoadcastError, match="would close every road, as its 'route'"):
+        network(known=works.drop(columns="sensor").assign(route="High Street"))
+
+
 def test_a_closure_published_later_is_unknown_before():
     works = pd.DataFrame({"start": [TIMES[-9]], "end": [TIMES[-1]], "open": 0})
     table = roadcast.load("pretrained").forecast(
@@ -222,3 +258,10 @@ def test_an_update_keeps_the_effects_and_learns_new_ones():
         assert set(updated.effects().input) == {"rain", "event"}
     with_little = roadcast.fit(network(), start_from=earlier, known=rain[-100:])
     assert set(with_little.effects().input) == {"rain"}
+
+
+def test_a_lone_parsed_date_is_a_whole_day():
+    works = pd.DataFrame({"date": TIMES[[FITTED]], "sensor": "a", "open": 0})
+    assert (network(known=works).open_shares() == 0).sum() == 24
+    holidays = pd.DataFrame({"start": TIMES[[0]], "end": TIMES[[48]]})
+    assert len(roadcast.read(COUNTS, holidays=holidays).clock.holiday_dates) == 3

@@ -227,7 +227,7 @@ def test_over_http_rows_come_back_as_they_can_be_posted(model_file, tmp_path):
         ('[{"rain": 1}]', "column of times"),
         ('[{"start": "2024-03-01", "end": null}]', "only times and places"),
         ('[{"timestamp": "2024-03-01", "open": 2}]', "is 2 open"),
-        ('[{"timestamp": "2024-03-02", "rain": "heavy"}]', "only one kind"),
+        ('[{"timestamp": "2024-03-02", "rain": "heavy"}]', "fitted on numbers"),
         (f'[{{"timestamp": "2024-03-01", "event": "{"x" * 201}"}}]', "over 200 characters"),
         (str([{str(each): 1} for each in range(101)]).replace("'", '"'), "over 100 different"),
     ],

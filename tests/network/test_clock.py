@@ -56,3 +56,10 @@ def test_units_convert():
 
     assert factor("mph", "km/h") == pytest.approx(1.609344)
     assert (factor("veh", "veh/h"), factor(None, "mph")) == (12, 1)
+
+
+def test_whole_days_apart_keep_their_local_time():
+    clock = Clock(3600, "Europe/Berlin")
+    first, last = clock.slot("2024-10-25 23:00"), clock.slot("2024-10-28 23:00")
+    assert clock.times(clock.spaced(range(first, last + 1, 24))).hour.tolist() == [23] * 4
+    assert clock.spaced(range(first, last, 5)).tolist() == list(range(first, last, 5))

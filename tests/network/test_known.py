@@ -4,7 +4,7 @@ import pytest
 
 from roadcast import RoadcastError
 from roadcast.network import Clock, Known
-from roadcast.network.known import ALWAYS, NEVER
+from roadcast.network.known import ALWAYS, CLOSED_SHARE, NEVER
 
 CLOCK, SENSORS, NAN = Clock(3600), pd.Index(["a", "b"]), np.nan
 
@@ -89,6 +89,11 @@ def test_events_share_a_date_but_an_hours_label_is_revised():
 def test_closures_that_overlap_within_a_slot_count_once():
     table = known((8, 16, 0), (9, 16, 0), (20, 21, 0), name="open", clock=Clock(86_400))
     assert table.open_shares(range(1), SENSORS, 0)[0, 0] == pytest.approx(15 / 24)
+
+
+def test_a_later_table_reopens_a_road_and_a_fifth_is_not_closed():
+    table = Known.joined([known((0, 4, 0, "a"), name="open"), known((2, 4, 0.2, "a"), name="open")])
+    assert (table.open_shares(range(4), SENSORS, 0)[:, 0] < CLOSED_SHARE).tolist() == [1, 1, 0, 0]
 
 
 def test_no_order_of_tables_reopens_a_road():

@@ -40,6 +40,7 @@ def forecast(
     parts: Annotated[bool, Option("--parts", help="Split it into parts that add up.")] = False,
 ) -> None:
     """Forecast every sensor from the latest readings."""
+    from roadcast.forecasting.alignment import evenly_spaced
     from roadcast.forecasting.intervals import check_level
     from roadcast.forecasting.pretrained import load
     from roadcast.forecasting.totals.adding import tables_of
@@ -59,8 +60,9 @@ def forecast(
         logger.warning("%s", note)
 
     def blocks() -> Iterator["ForecastBlock"]:
-        for block in forecaster.forecast_blocks(network, issues, horizon=horizon):
-            yield block
+        for run in evenly_spaced(network.clock.spaced(issues)):
+            for block in forecaster.forecast_blocks(network, run, horizon=horizon):
+                yield block
         logger.info("%s", _summary(block, network))
 
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():

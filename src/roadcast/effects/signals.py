@@ -9,7 +9,7 @@ import pandas as pd
 
 from roadcast.network import Floats, Known
 from roadcast.network.clock import DAY, HOUR, Integers
-from roadcast.network.known import LAST_SLOT, OPEN, Laid
+from roadcast.network.known import ANY_LABEL, LAST_SLOT, OPEN, Laid
 
 PAST_HOURS = (3, 12)  # roads stay wet, and a morning's rain thins the evening's cycling
 COMING_HOURS = (1, 2, 3)  # a crowd arrives before its match
@@ -17,7 +17,7 @@ VIEWS = 2 + len(PAST_HOURS)
 CONTEXT = DAY  # the seconds before a slot in which an input can bear on it
 KNOT_SHARES = (0.01, 0.25, 0.5, 0.75, 0.99)
 OCCASIONAL_SHARE = 0.5
-MOST_LABELS = 60  # of one input; the rarer ones are left out
+FEW_LABELS, MOST_LABELS = 4, 60  # of one input; the rarer ones are left out
 
 
 class Knowing(NamedTuple):
@@ -47,8 +47,7 @@ class Signal:
         signals = []
         for name, rows in known.rows[known.rows.input != OPEN].groupby("input"):
             if known.labels(str(name)):
-                commonest = rows.label[rows.label != ""].value_counts().index[:MOST_LABELS]
-                signals += [cls(str(name), label, (1.0,), True) for label in sorted(commonest)]
+                signals += [cls(str(name), label, (1.0,), True) for label in _labels_of(rows)]
             else:
                 signals.append(cls._of_numbers(str(name), rows, _share_covered(rows, slots, known)))
         return signals
@@ -117,6 +116,14 @@ class Felt(NamedTuple):
             )
         mean: Floats = np.divide(total, count, out=now.copy(), where=(count > 0) & ~np.isnan(now))
         return mean
+
+
+def _labels_of(rows: pd.DataFrame) -> list[str]:
+    """Labels that seldom recur, as the names of a season's matches, are learned as one."""
+    counts = rows[rows.label != ""].drop_duplicates(["label", "start"]).label.value_counts()
+    if len(counts) > max(counts.sum() / 2, FEW_LABELS):
+        return [ANY_LABEL]
+    return sorted(counts.index[:MOST_LABELS])
 
 
 def _knots(values: Floats) -> tuple[float, ...]:

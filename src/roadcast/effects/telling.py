@@ -5,9 +5,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from roadcast.effects.terms import Effects, Term
-from roadcast.errors import RoadcastError
 from roadcast.network import Known, Network
-from roadcast.network.known import LAST_SLOT, OPEN
+from roadcast.network.known import ANY_LABEL, LAST_SLOT, OPEN
 
 NAMED_LABELS = 5
 
@@ -57,17 +56,22 @@ def notes_on(
             f"The model was not fitted with {_listed(untried)}, so the forecast goes without; "
             "fit with --known to learn the effect."
         )
-    for name in (name for name in ahead.names if name in effects.tried):
-        _check_kind(ahead, name, effects.tried[name])
+    unusable = of_another_kind(effects, ahead)
+    notes += [f"{why}, so the forecast goes without it." for why in unusable.values()]
+    general = [term.signal.name for term in effects.terms if term.signal.label == ANY_LABEL]
+    for name in sorted(effects.tried.keys() & ahead.names - unusable.keys()):
         if unseen := sorted(set(ahead.labels(name)) - set(effects.tried[name])):
+            allowance = "as for any other" if name in general else "nothing for that"
             notes.append(
                 f"{name!r} has {_listed(unseen)}, which training never saw, so the forecast allows "
-                "nothing for that."
+                f"{allowance}."
             )
     for name, signal in {term.signal.name: term.signal for term in effects.terms}.items():
         if name not in known.names:
             notes.append(f"{name!r} is not given, so the forecast goes without it; use --known.")
-        elif not signal.is_occasional and (gap := _gap(ahead, name, network, issues, steps)):
+        elif signal.is_occasional or name in unusable:
+            continue
+        elif gap := _gap(ahead, name, network, issues, steps):
             notes.append(f"{name!r} {gap}, so the forecast goes without it there.")
     shares = tail.between(tail.stop - 1, tail.stop).open_shares() if len(tail) else None
     if shares is not None and OPEN not in known.names:
@@ -79,13 +83,16 @@ def notes_on(
     return notes
 
 
-def _check_kind(known: Known, name: str, fitted_labels: list[str]) -> None:
-    if bool(known.labels(name)) != bool(fitted_labels) and known.has_values(name):
-        given, fitted = ("numbers", "labels") if fitted_labels else ("labels", "numbers")
-        raise RoadcastError(
-            f"The known input {name!r} has {given}, but the model was fitted on {fitted}; "
-            "give those, or leave the column out."
-        )
+def of_another_kind(effects: Effects, known: Known) -> dict[str, str]:
+    """By name, a complaint about each input in use that has labels for numbers, or the reverse."""
+    found = {}
+    for signal in (term.signal for term in effects.terms):
+        if bool(known.labels(signal.name)) != bool(signal.label) and known.has_values(signal.name):
+            given, fitted = ("numbers", "labels") if signal.label else ("labels", "numbers")
+            found[signal.name] = (
+                f"{signal.name!r} has {given}, but the model was fitted on {fitted}"
+            )
+    return found
 
 
 def _gap(known: Known, name: str, network: Network, issues: range, steps: int) -> str | None:

@@ -9,19 +9,20 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from roadcast.anchors.diary import HOURS, Diary, hours_of
 from roadcast.compiled import compiled
 from roadcast.network import Clock, Floats, Measure
-from roadcast.network.clock import HOUR, Integers
+from roadcast.network.clock import HOUR, Integers, turn_of_year
 from roadcast.network.known import CLOSED_SHARE
 
 COMPARED_WEEKS = 4
-# In hours of a sensor's mean traffic, times the share that is shut: the evidence that counts as
-# much as what is assumed. A sensor assumes what all have shown, and they assume a proportion.
-OWN_EVIDENCE, POOLED_EVIDENCE = 1.0, 10.0
+# In hours of a sensor's mean traffic, times the square of the share that is shut: the evidence that
+# counts as much as what is assumed. A sensor assumes what all have shown.
+OWN_EVIDENCE, POOLED_EVIDENCE = 0.5, 5.0
 OWN_HALF_LIFE, POOLED_HALF_LIFE = 48.0, 500.0  # hours of works
-FACTOR_LIMITS = (0.1, 1.5)
+LEAST_LOSS_OF_RISING = -2.0  # works raise travel times and occupancies
 
 
 @dataclass(frozen=True)
@@ -47,31 +48,26 @@ class Works:
     ) -> Self:
         """The `diary` and `record` stand at `start`. The shares may run on past the readings."""
         works = cls(start, measure, shares, np.empty_like(readings), record.copy())
-        is_partial = (shares[: len(readings)] >= CLOSED_SHARE) & (shares[: len(readings)] < 1)
-        affected, first_day = np.flatnonzero(is_partial.any(axis=0)), clock.day(start)
-        diary = Diary(diary.first_day, diary.means[affected])
+        assumed, first_day = float(measure.quantity in (None, "flow")), clock.day(start)
+        least = LEAST_LOSS_OF_RISING if measure.quantity in ("travel-time", "occupancy") else 0.0
+        is_any_partial = _is_partial(shares[: len(readings)]).any()
         # A week at a time, as each is compared with the weeks before it once they are neutral.
         for day in range(first_day, clock.day(start + len(readings) - 1) + 1, 7):
-            slots = range(
-                clock.first_slot(day), min(clock.first_slot(day + 7), start + len(readings))
-            )
+            stop = min(clock.first_slot(day + 7), start + len(readings))
+            slots = range(clock.first_slot(day), stop)
             rows = slice(slots.start - start, slots.stop - start)
-            expected, means = np.full((2, *readings[rows].shape), np.nan, np.float32)
-            if len(affected):
-                expected[:, affected], means[:, affected] = _weeks_before(diary, slots, clock)
-            assumed, hours = float(measure.quantity in (None, "flow")), clock.step / HOUR
-            evidence = np.where(is_partial[rows], readings[rows], np.nan), expected, means
-            _follow(*evidence, shares[rows], assumed, hours, works.record, works.losses[rows])
-            if len(affected):
-                neutral = works.neutral(readings[rows], slots.start)[:, affected]
-                diary = diary.followed_by(Diary.of(neutral, slots.start, clock), 7 * COMPARED_WEEKS)
+            lost, due = _evidence(readings[rows], shares[rows], diary, slots, clock)
+            _follow(lost, due, assumed, least, clock.step / HOUR, works.record, works.losses[rows])
+            if is_any_partial:
+                neutral = Diary.of(works.neutral(readings[rows], slots.start), slots.start, clock)
+                diary = diary.followed_by(neutral, 7 * COMPARED_WEEKS)
         return works
 
     def factors(self, slots: Integers, seen_until: Integers) -> Floats:
         """What readings in some slots are multiplied by, judged from those up to others."""
         shares, losses = self.shares[slots - self.start], self.losses[seen_until - self.start]
         when_closed = 1 if self.measure.quantity in ("speed", "travel-time") else shares
-        when_open = (1 - losses * (1 - shares)).clip(*FACTOR_LIMITS)
+        when_open = 1 - losses * (1 - shares)
         return np.asarray(np.where(shares < CLOSED_SHARE, when_closed, when_open), np.float32)
 
     def neutral(self, readings: Floats, start: int) -> Floats:
@@ -89,13 +85,37 @@ def blank_record(sensors: int) -> Floats:
     return np.zeros((sensors + 1, 2), np.float32)
 
 
+def _is_partial(shares: Floats) -> NDArray[np.bool_]:
+    return (shares >= CLOSED_SHARE) & (shares < 1)
+
+
+def _evidence(readings: Floats, shares: Floats, diary: Diary, slots: range, clock: Clock) -> Floats:
+    """(2, slot, sensor): the traffic lost, and what a proportion would lose; NaN if unknown.
+
+    Both are weighted by the share that is shut, as slight works say little.
+    """
+    calendar = clock.calendar(slots)
+    counts = _is_partial(shares) & ~(calendar.holiday | (turn_of_year(calendar.day) >= 0))[:, None]
+    if not counts.any():
+        return np.full((2, *shares.shape), np.nan, np.float32)
+    expected, means = _weeks_before(diary, slots, clock)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # Whatever moves the open roads too is not the works' doing.
+        is_peer = (shares == 1) & (means > 0) & ~np.isnan(readings + expected)
+        actual, usual = ((x / means).sum(axis=1, where=is_peer) + 0.2 for x in (readings, expected))
+        expected = expected * (actual / usual)[:, None]
+        weights = np.where(counts, (1 - shares) / means, np.nan)
+        return np.array([weights * (expected - readings), weights * expected * (1 - shares)], "f4")
+
+
 def _weeks_before(diary: Diary, slots: range, clock: Clock) -> tuple[Floats, Floats]:
     """(slot, sensor): the mean of the same hour in the weeks before, and of that whole day."""
     days, hours = np.divmod(hours_of(slots, clock)[0], HOURS)
     earlier = np.arange(days[0], days[-1] + 1)[:, None] - 7 * np.arange(1, COMPARED_WEEKS + 1)
     places = earlier - diary.first_day
-    padded = np.pad(diary.means, [(0, 0), (0, 1), (0, 0)], constant_values=np.nan)
-    weeks = padded[:, np.where((places >= 0) & (places < diary.days), places, -1)]
+    weeks = np.full((len(diary.means), *places.shape, HOURS), np.nan, np.float32)
+    is_kept = (places >= 0) & (places < diary.days)
+    weeks[:, is_kept] = diary.means[:, places[is_kept]]
     with np.errstate(invalid="ignore"):
         usual = np.nansum(weeks, axis=2) / (~np.isnan(weeks)).sum(axis=2)  # (sensor, day, hour)
         means = np.nansum(usual, axis=2) / (~np.isnan(usual)).sum(axis=2)
@@ -104,26 +124,23 @@ def _weeks_before(diary: Diary, slots: range, clock: Clock) -> tuple[Floats, Flo
 
 @compiled
 def _follow(
-    readings: Floats,
-    expected: Floats,
-    means: Floats,
-    shares: Floats,
+    lost: Floats,
+    due: Floats,
     assumed: float,
+    least: float,
     slot_hours: float,
     record: Floats,
     losses: Floats,
 ) -> None:
-    for row in range(len(readings)):
-        for sensor in range(readings.shape[1]):
-            weight = slot_hours / means[row, sensor]
-            lost = weight * (expected[row, sensor] - readings[row, sensor])
-            if np.isfinite(lost):
-                due = weight * expected[row, sensor] * (1 - shares[row, sensor])
+    for row in range(len(lost)):
+        for sensor in range(lost.shape[1]):
+            if np.isfinite(lost[row, sensor]):
                 for place, half_life in ((sensor, OWN_HALF_LIFE), (-1, POOLED_HALF_LIFE)):
                     kept = 0.5 ** (slot_hours / half_life)
-                    record[place, 0] = kept * record[place, 0] + lost
-                    record[place, 1] = kept * record[place, 1] + due
+                    record[place, 0] = kept * record[place, 0] + slot_hours * lost[row, sensor]
+                    record[place, 1] = kept * record[place, 1] + slot_hours * due[row, sensor]
         pooled = (record[-1, 0] + POOLED_EVIDENCE * assumed) / (record[-1, 1] + POOLED_EVIDENCE)
-        for sensor in range(readings.shape[1]):
-            lost, due = record[sensor, 0], record[sensor, 1]
-            losses[row, sensor] = (lost + OWN_EVIDENCE * pooled) / (due + OWN_EVIDENCE)
+        pooled = min(max(pooled, least), 1.0)
+        for sensor in range(lost.shape[1]):
+            own = (record[sensor, 0] + OWN_EVIDENCE * pooled) / (record[sensor, 1] + OWN_EVIDENCE)
+            losses[row, sensor] = min(max(own, least), 1.0)

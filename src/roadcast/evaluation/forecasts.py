@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from roadcast.forecasting.alignment import evenly_spaced
 from roadcast.forecasting.block import ForecastBlock
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.network import Floats, Network
@@ -62,7 +63,7 @@ class ModelForecasts:
     ) -> Iterator[Forecasts]:
         """Forecasts from these slots, for the sensors and in the unit of `scored`."""
         factor = self.factor_to(scored)
-        for run in _evenly_spaced(issues):
+        for run in evenly_spaced(issues):
             for block in self.forecaster.forecast_blocks(self.data, run, corrupt, horizon):
                 convert = partial(converted, block.sensors, scored.sensors.index, factor)
                 interval = partial(_interval, block, convert)
@@ -73,16 +74,6 @@ def in_blocks(issues: Integers, horizon: int, sensors: int) -> list[Integers]:
     """The issues in runs whose forecasts are small enough to hold at once."""
     size = max(CELLS_IN_A_BLOCK // (horizon * sensors), 1)
     return np.split(issues, range(size, len(issues), size))
-
-
-def _evenly_spaced(issues: Integers) -> Iterator[range]:
-    """Ascending slots as ranges, which is how a model takes them."""
-    while len(issues):
-        gaps = np.diff(issues)
-        spacing = int(gaps[0]) if len(gaps) else 1
-        count = 1 + int(np.append(gaps != spacing, True).argmax())
-        yield range(int(issues[0]), int(issues[count - 1]) + 1, spacing)
-        issues = issues[count:]
 
 
 def converted(own: pd.Index, wanted: pd.Index, factor: float, values: Floats) -> Floats:

@@ -63,7 +63,8 @@ def shared_issues(
         issues = ends if every is None else slots[slots >= ends[0]]
     if every is not None and len(issues):
         origin = issues[0] if since is None else first
-        issues = issues[(issues - origin) % steps_in(every, clock.step, "spacing of issues") == 0]
+        spacing = steps_in(every, clock.step, "spacing of issues")
+        issues = np.intersect1d(issues, clock.spaced(range(origin, network.stop, spacing)))
     elif (
         not (tables or whole_days)
         and (spacing := _quick_spacing(models, network, len(issues), horizon)) > 1

@@ -28,7 +28,7 @@ from roadcast.forecasting.block import Codes, ForecastBlock
 from roadcast.forecasting.totals.adding import Adder, Margins
 from roadcast.forecasting.totals.periods import Periods
 from roadcast.forecasting.totals.plan import Totals
-from roadcast.network import Clock, Floats, Network
+from roadcast.network import Floats, Network
 from roadcast.network.clock import DAY, Integers
 from roadcast.scoring.means import Mask
 from roadcast.windows.corruptions import Corruption
@@ -211,7 +211,7 @@ def _truth_of_totals(truth: Truth, totals: Totals) -> Truth:
     if totals.days is None:
         start, each = network.start, [totals.periods(network.start - 1, len(network))]
     else:
-        start, clock = clock.day(network.start), Clock(DAY, clock.timezone, clock.holidays)
+        start, clock = clock.day(network.start), replace(clock, step=DAY, phase=0)
         days = range(start, totals.clock.day(network.stop - 1) + 1 + totals.days)
         midnights = np.array([totals.clock.first_slot(day) for day in days])
         spans = np.column_stack([midnights[: -totals.days], midnights[totals.days :]])

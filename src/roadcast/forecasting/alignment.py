@@ -1,5 +1,6 @@
 """Data given to a model: matching its clock and ids, and choosing where to forecast from."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -159,6 +160,16 @@ def issue_slots(
     if last >= network.stop:
         logger.warning("The data ends at %s, before %s.", clock.time(network.stop - 1), at)
     return range(first, last + 1, steps_in(every, clock.step, "spacing of issue times"))
+
+
+def evenly_spaced(issues: Integers) -> Iterator[range]:
+    """Ascending slots as ranges, which is how a model takes them."""
+    while len(issues):
+        gaps = np.diff(issues)
+        spacing = int(gaps[0]) if len(gaps) else 1
+        count = 1 + int(np.append(gaps != spacing, True).argmax())
+        yield range(int(issues[0]), int(issues[count - 1]) + 1, spacing)
+        issues = issues[count:]
 
 
 def _check_age(network: Network, at: Time | None, max_age: Span) -> None:

@@ -12,7 +12,7 @@ from roadcast.effects.works import Works
 from roadcast.forecasting.memory import Memory
 from roadcast.health import Faults
 from roadcast.models.base import Track
-from roadcast.network import Floats, Known, Network
+from roadcast.network import Floats, Network
 from roadcast.network.clock import Integers
 from roadcast.windows.gather import History
 
@@ -26,7 +26,6 @@ class Evidence:
     faults: Faults  # in the history's rows
     readings: Floats  # all that were replayed, and as many more as the horizon and the data reach
     diary: Diary  # of neutral readings, as the history is
-    known: Known | None
     course: Course | None
     works: Works | None
 
@@ -48,8 +47,7 @@ class Evidence:
         scored_until = min(issues[-1] + horizon + 1, max(network.stop, memory.tail.stop))
         stop = max(slots.stop, scored_until)
         ahead = max(issues[-1] + horizon + 1 - stop, 0)
-        replay = memory.replayed(network, stop, issues[-1], ahead)
-        actual, neutral, faults, known, course, works = replay
+        actual, neutral, faults, course, works = memory.replayed(network, stop, issues[-1], ahead)
         start = memory.tail.start
         rows = slice(slots.start - start, slots.stop - start)
         readings = neutral[: rows.stop]
@@ -61,7 +59,7 @@ class Evidence:
         calendar = memory.tail.clock.calendar(slots)
         history = History(slots.start, readings[rows], last_seen, usual, calendar)
         diary = memory.diary_with(readings, start)
-        return cls(memory, history, faults[rows], actual, diary, known, course, works)
+        return cls(memory, history, faults[rows], actual, diary, course, works)
 
     def readings_in(self, slots: range) -> Floats:
         """(slot, sensor): the trusted readings, as far back as the midnight before any window."""

@@ -16,6 +16,7 @@ from roadcast.forecasting import model_file
 from roadcast.forecasting.alignment import (
     Time,
     check_history,
+    evenly_spaced,
     issue_slots,
     on_clock_of,
     with_ids_of,
@@ -31,7 +32,7 @@ from roadcast.forecasting.state import ModelState
 from roadcast.forecasting.totals.adding import tables_of
 from roadcast.forecasting.totals.groups import GroupsData
 from roadcast.forecasting.totals.plan import Totals, described_by
-from roadcast.forecasting.units import check_unit
+from roadcast.forecasting.units import check_closures, check_unit
 from roadcast.network import Floats, Known, Network
 from roadcast.network.clock import HOUR
 from roadcast.network.known import OPEN
@@ -114,7 +115,8 @@ class Forecaster(ModelState):
         totals = self.totals(network, issues, horizon, total, groups)
         for note in self.known_notes(network, issues, horizon):
             logger.warning("%s", note)
-        blocks = self.forecast_blocks(network, issues, horizon=horizon)
+        runs = evenly_spaced(network.clock.spaced(issues))
+        blocks = (x for run in runs for x in self.forecast_blocks(network, run, horizon=horizon))
         return pd.concat(tables_of(blocks, totals, level, parts), ignore_index=True)
 
     def effects(self) -> pd.DataFrame:
@@ -194,6 +196,7 @@ class Forecaster(ModelState):
         network = self.aligned(network)
         issues = issue_slots(network, at, since, every, max_age)
         check_unit(self.network, network, issues)
+        check_closures(self.network, network)
         if not len(self.network):
             check_history(network.between(network.start, issues[-1] + 1), self.horizon)
         return issues

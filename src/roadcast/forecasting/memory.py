@@ -12,6 +12,7 @@ from roadcast.anchors.diary import Diary
 from roadcast.anchors.persistence import carry_forward
 from roadcast.effects.course import RETURN_DAYS, Course
 from roadcast.effects.signals import CONTEXT, Knowing
+from roadcast.effects.telling import of_another_kind
 from roadcast.effects.terms import Effects
 from roadcast.effects.works import Works, blank_record
 from roadcast.forecasting.recalibration import CHECKED_DAYS
@@ -19,7 +20,7 @@ from roadcast.health import Faults, Screen, Screening, trusted
 from roadcast.models.days.almanac import DAYS_READ
 from roadcast.network import Clock, Floats, Known, Network
 from roadcast.network.graph import reordered
-from roadcast.network.known import LAST_SLOT
+from roadcast.network.known import LAST_SLOT, OPEN
 from roadcast.network.network import reindexed
 from roadcast.windows.gather import Inputs
 
@@ -34,7 +35,6 @@ class Replay(NamedTuple):
     actual: Floats
     neutral: Floats  # with the known inputs' effects divided out, as the anchors and models need
     faults: Faults
-    known: Known | None
     course: Course | None  # if any input has an effect
     works: Works | None  # if any road is not wholly open
 
@@ -243,17 +243,20 @@ class Memory:
             neutral = neutral / course.factors(np.array(slots))
         if shares is not None:
             past = self.diary, self.works_record
-            works = Works.of(shares, neutral, slots.start, tail.clock, tail.measure, *past)
+            measure = tail.measure if tail.measure.quantity else network.measure
+            works = Works.of(shares, neutral, slots.start, tail.clock, measure, *past)
             neutral = works.neutral(neutral, slots.start)
-        return Replay(actual, neutral, faults, known, course, works)
+        return Replay(actual, neutral, faults, course, works)
 
     def _known_in(self, network: Network, slots: range) -> Known | None:
         """The known inputs that bear on these slots; None if the readings are neutral already."""
         clock, tables = self.tail.clock, []
+        in_use = {OPEN, *(term.signal.name for term in self.effects.terms)}
         first = slots.start - 2 * CONTEXT // clock.step
         stop = slots.stop + (RETURN_DAYS + 1) * clock.slots_per_day
         for known in filter(None, (self.tail.known, network.known)):
-            known = known.between(first, stop)
+            known = known.between(first, stop).only(in_use)
+            known = known.only(in_use - of_another_kind(self.effects, known).keys())
             tables += [known] if len(known.rows) else []
         return Known.joined(tables) or (Known.blank(clock) if self.effects.terms else None)
 

@@ -13,6 +13,7 @@ import pandas as pd
 from roadcast.errors import RoadcastError
 from roadcast.network import Floats, Measure, Network, Quantity
 from roadcast.network.clock import HOUR, Integers
+from roadcast.network.known import OPEN
 
 DAYS_COMPARED = 7
 FEWEST_READINGS = 10
@@ -49,6 +50,18 @@ def apparent_quantity(network: Network) -> Quantity | None:
     if network.clock.step > 3 * HOUR:  # such slots hide the night, so counts are steady too
         return None if np.nanmedian(profile.high) < 150 else "flow"
     return "speed" if profile.looks_like_speed else None
+
+
+def check_closures(model: Network, network: Network) -> None:
+    """A closure zeroes counts but not speeds, and an unstated quantity is taken for counts."""
+    is_stated = model.measure.quantity or network.measure.quantity
+    if not is_stated and network.known and OPEN in network.known.names:
+        latest = network.between(network.stop - 7 * network.clock.slots_per_day, network.stop)
+        if apparent_quantity(latest) == "speed":
+            raise RoadcastError(
+                "The readings look like speeds but do not say so, and a closure would set them to "
+                "zero; give --quantity speed, or --quantity flow if they are counts."
+            )
 
 
 def check_unit(model: Network, network: Network, issues: range | Integers | None = None) -> None:

@@ -2,6 +2,9 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
 
 from roadcast.effects.terms import Effects
 from roadcast.forecasting.forecaster import Forecaster
@@ -45,7 +48,7 @@ def _better_of_both(
 ) -> Forecaster:
     follows, start = can_follow(earlier, network), min(earlier.record.start, network.start)
     has_all_history = network.start == start and network.stop >= earlier.network.stop
-    if has_all_history and (again := _given_from_early_on(network, earlier)):
+    if has_all_history and (again := _given_throughout(network, earlier)):
         effects = earlier.memory.effects.without(again)
         earlier = replace(earlier, memory=_restarted(earlier, effects, network, options))
     earlier = rival = replace(earlier, memory=with_effects(earlier.memory, network, border))
@@ -69,12 +72,13 @@ def _better_of_both(
     return with_scores(update, errors | {"earlier": rival_errors["model"]})
 
 
-def _given_from_early_on(network: Network, earlier: Forecaster) -> list[str]:
-    """The known inputs that reach far enough back to be learned afresh."""
+def _given_throughout(network: Network, earlier: Forecaster) -> list[str]:
+    """The known inputs that span the earlier model's data, and so can be learned afresh."""
     if network.known is None:
         return []
     start, stop = earlier.record.start, earlier.record.stop
-    return network.known.between(start, start + (stop - start) // 4).names
+    quarters = pairwise(np.linspace(start, stop, 5, dtype=int).tolist())
+    return sorted(set.intersection(*(set(network.known.between(*each).names) for each in quarters)))
 
 
 def _restarted(

@@ -115,9 +115,7 @@ def _without_superseded(table: Known, now: int) -> Known:
     clock, rows = table.clock, table.rows
     lately = (now - lasting_slots(clock.step)) * clock.step + clock.phase
     needed_from = (rows.start - slots_felt_earlier(clock) * clock.step).clip(upper=lately)
-    in_time = rows.published.where(rows.published <= needed_from, ALWAYS)
-    in_force = in_time.groupby([rows.input, rows.start, rows.sensor]).transform("max")
-    return replace(table, rows=rows[(rows.published >= in_force) | _follows_a_gap(rows)])
+    return replace(table, rows=rows[(table.withdrawals() > needed_from) | _follows_a_gap(rows)])
 
 
 def _follows_a_gap(rows: pd.DataFrame) -> "pd.Series[bool]":
@@ -150,7 +148,6 @@ def _in_effect(table: Known, now: int, corrected: Known | None) -> Known:
         is_due |= (rows.published == ALWAYS) & rows.input.isin(dated)
     if not is_due.any():
         return table
-    latest = rows[is_due].groupby(["input", "start", "sensor"]).published.transform("max")
-    is_revised = rows.published < latest.reindex(rows.index, fill_value=ALWAYS)
+    is_revised = is_due & (table.withdrawals() <= max(wall, began))
     rows = rows.assign(published=rows.published.mask(is_due, began))
     return replace(table, rows=rows[~is_revised])

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from roadcast.effects.telling import of_another_kind
 from roadcast.errors import RoadcastError
 from roadcast.forecasting.alignment import without_strays
 from roadcast.forecasting.intervals import DEFAULT_LEVEL, check_level
@@ -137,6 +138,8 @@ class Service:
 
     def add_known(self, table: Known, source: str) -> None:
         """Store a table that has been read. `Ledger` says which source corrects which."""
+        for why in of_another_kind(self.tracker.effects, table).values():
+            raise RoadcastError(f"The known input {why}; send those.")
         self._change_known(lambda: self.ledger.add(table.on_clock(self.clock), source))
 
     def forget_known(self, name: str) -> None:

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from roadcast.effects.terms import Effects
 from roadcast.errors import RoadcastError
 from roadcast.evaluation.congestion import congestion_speed, congestion_speed_in
 from roadcast.forecasting.block import ForecastBlock
@@ -102,6 +103,10 @@ class Tracker:
     def known_changed(self, slot: int) -> None:
         """Forget the marks that have seen this slot, as they remember what was known of it."""
         self._marks[1:] = [mark for mark in self._marks[1:] if mark.network.stop <= slot]
+
+    @property
+    def effects(self) -> Effects:
+        return self._released.memory.effects
 
     def clock_went_back(self, now: int) -> None:
         """Forget every mark that has seen past `now`."""

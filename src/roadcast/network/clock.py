@@ -126,6 +126,15 @@ class Clock:
     def time(self, slot: int) -> pd.Timestamp:
         return self.times(range(slot, slot + 1))[0]
 
+    def spaced(self, slots: range) -> Integers:
+        """These slots, but if they are whole days apart, at one local time as the clocks change."""
+        if not self.follows_elapsed_time or slots.step % self.slots_per_day or not slots:
+            return np.array(slots, np.int64)
+        days = np.arange(len(slots) + 1) * (slots.step // self.slots_per_day)
+        local = self.slots(self.time(slots.start).tz_localize(None) + pd.to_timedelta(days, "D"))
+        local[0] = slots.start  # which may be the second of a time that happened twice
+        return local[local < slots.stop]
+
     def calendar(self, slots: range) -> Calendar:
         local = np.arange(slots.start, slots.stop) * self.step + self.phase
         if self.follows_elapsed_time:

@@ -16,6 +16,7 @@ from roadcast.network.revisions import replaced_by
 OPEN = "open"
 CLOSED_SHARE = 0.2  # a road with less than this open says nothing of its usual traffic
 EVERY_SENSOR = ""
+ANY_LABEL = "any"  # stands for all of an input's labels
 ALWAYS, NEVER = -(2**62), 2**62  # in place of a time of publication, or of an end
 LAST_SLOT = 2**40  # at which everything has been published
 COLUMNS = {
@@ -61,8 +62,9 @@ class Known:
         Of overlapping rows, a named sensor's wins, then the more closed road, then the shorter.
         """
         rows = rows[list(COLUMNS)].astype(COLUMNS).drop_duplicates()
+        openness = rows.value.where(rows.input == OPEN, 0).to_numpy()
         ties = (each.to_numpy(float) for each in (rows.value, rows.start, rows.end - rows.start))
-        return cls(clock, _strongest_first(rows.iloc[np.lexsort(tuple(ties))]))
+        return cls(clock, _named_first(rows.iloc[np.lexsort((*ties, openness))]))
 
     @classmethod
     def blank(cls, clock: Clock) -> Self:
@@ -83,7 +85,7 @@ class Known:
         versions = np.repeat(range(len(given))[::-1], [len(table.rows) for table in given[::-1]])
         texts, arrays = cls(clock, rows).packed()
         is_kept = replaced_by(texts, arrays, versions, also=["published"]) < 0
-        return cls(clock, _strongest_first(rows[is_kept]))
+        return cls(clock, _named_first(rows[is_kept]))
 
     @classmethod
     def unpacked(
@@ -136,6 +138,15 @@ class Known:
         published = np.unique(self.rows.published.to_numpy())
         slots: Integers = -((self.clock.phase - published[published > ALWAYS]) // self.clock.step)
         return slots
+
+    def withdrawals(self) -> Integers:
+        """For each row, when the one that replaces it was published."""
+        return _withdrawals(*self.packed())
+
+    def only(self, names: Iterable[str]) -> Self:
+        """The inputs with these `names`."""
+        chosen = self.rows.input.isin(list(names))
+        return self if chosen.all() else replace(self, rows=self.rows[chosen])
 
     def between(self, start: int, stop: int) -> Self:
         """The rows that bear on the slots from `start` up to `stop`, left whole."""
@@ -216,7 +227,7 @@ class Known:
         if OPEN not in self._inputs:
             return None
         values, covered, column_of = self.laid(OPEN, slots, sensors, known_at)
-        shares = 1 - covered * (1 - np.nan_to_num(values))
+        shares = covered * np.nan_to_num(values) + (1 - covered)
         return shares[:, column_of] if (shares < 1).any() else None
 
     def _seconds(self, slot: int) -> int:
@@ -224,6 +235,8 @@ class Known:
 
     def _spans(self, name: str, label: str) -> "_Spans":
         by_label = self._inputs.get(name, {})
+        if label == ANY_LABEL:
+            return by_label.get(None, _NO_SPANS)
         is_numbers_wanted_of_labels = not label and any(by_label)
         return _NO_SPANS if is_numbers_wanted_of_labels else by_label.get(label, _NO_SPANS)
 
@@ -236,14 +249,13 @@ class Known:
         return rows.groupby(["input", "start", "sensor"]).end.transform("max").to_numpy()
 
     @cached_property
-    def _inputs(self) -> dict[str, dict[str, "_Spans"]]:
-        """By name and label."""
+    def _inputs(self) -> dict[str, dict[str | None, "_Spans"]]:
+        """By name and label. Under None are all of an input's labels together."""
         texts, arrays = self.packed()  # as arrays, since a server does this for every forecast
         names, labels, ids = texts["input"], texts["label"], np.array(texts["sensor"], object)
-        times, versions = np.unique(arrays["published"], return_inverse=True)
-        arrays["withdrawn"] = np.append(times, NEVER)[replaced_by(texts, arrays, versions)]
+        arrays["withdrawn"] = _withdrawals(texts, arrays)
         latest_first = np.argsort(-arrays["published"], kind="stable")
-        found: dict[str, dict[str, _Spans]] = {}
+        found: dict[str, dict[str | None, _Spans]] = {}
         for name in sorted(names):
             own = latest_first[arrays["input"][latest_first] == names.index(name)]
             codes = arrays["label"][own]
@@ -256,6 +268,8 @@ class Known:
             found[name] = {
                 label: _Spans.of(arrays, by_label[label], ids) for label in sorted(by_label)
             }
+            if any(by_label):
+                found[name][None] = _Spans.of(arrays, own[arrays["value"][own] > 0], ids)
         return found
 
 
@@ -286,8 +300,11 @@ _NO_SPANS = _Spans(_NONE, _NONE, _NONE, _NONE, np.zeros(0, np.float32), _NONE, p
 _EVERY_SENSOR = -2  # apart from the -1 of an id that is not found
 
 
-def _strongest_first(rows: pd.DataFrame) -> pd.DataFrame:
-    """A named sensor's rows, and then the more closed road's, and otherwise as they were."""
-    openness = rows.value.where(rows.input == OPEN, 0).to_numpy()
-    order = np.lexsort((openness, (rows.sensor == EVERY_SENSOR).to_numpy()))
+def _named_first(rows: pd.DataFrame) -> pd.DataFrame:
+    order = np.argsort((rows.sensor == EVERY_SENSOR).to_numpy(), kind="stable")
     return rows.iloc[order].reset_index(drop=True)
+
+
+def _withdrawals(texts: Mapping[str, list[str]], arrays: Mapping[str, NDArray[Any]]) -> Integers:
+    times, versions = np.unique(arrays["published"], return_inverse=True)
+    return np.append(times, NEVER)[replaced_by(texts, arrays, versions)]

@@ -92,6 +92,16 @@ def one_label(columns: Columns, label: str, texts: list[str]) -> pd.DataFrame:
     return pd.DataFrame({"label": label, "value": 1.0}, pd.Index(rows))
 
 
+def has_words(columns: Columns, header: str) -> bool:
+    """Whether a column other than `open` holds text that is no number, time, yes or no."""
+
+    def is_word(text: str) -> bool:
+        is_value = is_number(text) or has_date(text) or is_clock(text)
+        return bool(text) and not is_value and tidy_name(text) not in _AS_NUMBERS
+
+    return input_name(header) != OPEN and columns.table.mostly(header, is_word)
+
+
 def _are_numbers(texts: Labels) -> bool:
     """Whether numbers outweigh words. Where they are all 0 or "no", they only say "no label"."""
     numbers = texts.where(is_number).sum()

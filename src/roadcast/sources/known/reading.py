@@ -9,7 +9,7 @@ import pandas as pd
 from roadcast.errors import RoadcastError
 from roadcast.network import Known, Network
 from roadcast.network.clock import DAY
-from roadcast.network.known import COLUMNS, EVERY_SENSOR, OPEN
+from roadcast.network.known import ANY_LABEL, COLUMNS, EVERY_SENSOR, OPEN
 from roadcast.network.network import bare_id, by_bare_id
 from roadcast.progress import logger
 from roadcast.sources.cells.formats import tables_in
@@ -109,6 +109,11 @@ def _known_in(table: Table, title: str, network: Network, notes: list[str]) -> K
     _check_inputs(table, offered, len(sensors))
     read = {c: inputs.input_in(columns, c, network.read_with.decimal) for c in offered}
     found = {inputs.input_name(c): values for c, values in read.items() if values is not None}
+    if not found and len(texts := [c for c in offered if columns.labels(c).where(bool).any()]) == 1:
+        # Free text, such as each match's name. A shorter list of them will be read as labels.
+        read[texts[0]] = found[inputs.input_name(texts[0])] = inputs.one_label(
+            columns, ANY_LABEL, texts
+        )
     found = found or {title: inputs.one_label(columns, title, [] if schedule.end else offered)}
     unused = [c for c in free if c not in sensor and read.get(c) is None]
     where = f", for the sensors in {listing(sensor)}" if sensor else ""
@@ -121,7 +126,9 @@ def _known_in(table: Table, title: str, network: Network, notes: list[str]) -> K
     rows = pd.concat(spans.join(each, how="inner").assign(input=n) for n, each in found.items())
     rows = rows[rows.end > rows.start]  # but for an hour that the clocks skipped
     if OPEN in found:
-        _check_closures(table.name, rows[rows.input == OPEN], schedule, [] if sensor else unused)
+        is_clear = sensor or len(network.sensors) == 1
+        worded = [c for c in free if places.names_a_place(c) or inputs.has_words(columns, c)]
+        _check_closures(table.name, rows[rows.input == OPEN], schedule, [] if is_clear else worded)
     if spans.duplicated().any():
         rows = _averaged(rows, table.name, notes)
     _warn(table.name, rows, network)
@@ -141,9 +148,9 @@ def _check_inputs(table: Table, headers: list[str], rows: int) -> None:
         )
 
 
-def _check_closures(name: str, rows: pd.DataFrame, schedule: Schedule, unused: list[str]) -> None:
+def _check_closures(name: str, rows: pd.DataFrame, schedule: Schedule, worded: list[str]) -> None:
     """Refuse a list that would close more roads, or for less time, than its writer meant."""
-    if place := next(filter(places.names_a_place, unused), None):
+    if place := max(worded, key=places.names_a_place, default=None):  # any text may name a road
         raise RoadcastError(
             f"{name} would close every road, as its {place!r} holds no sensor's id; add a column "
             "'sensor', left blank where all are meant."

@@ -68,7 +68,8 @@ def spans_of(
             "road's, as in --timezone Europe/Berlin, or write local times."
         )
     if schedule.end is None:
-        if not (start.wall % DAY).any() and np.ptp(start.wall):
+        is_called_date = [words(column) for column in schedule.start.columns] == [("date",)]
+        if not (start.wall % DAY).any() and (np.ptp(start.wall) or is_called_date):
             start = start.as_days(start.is_given)
         longest = DAY + HOUR if is_measured else LONGEST_STEP
         lengths = _lengths(start, _series(sensors, times.get("published")), longest)
@@ -98,7 +99,9 @@ def days_of(columns: Columns, schedule: Schedule, order: DateOrder | None) -> In
     """The days that rows touch, as written, counted from 1970. With no end, a row is one day."""
     times = _parsed(columns, schedule, order)
     first, end = times["start"].wall // DAY, times.get("end", times["start"])
-    last = np.where(end.is_given, (end.wall - ~end.is_date) // DAY, first)
+    # Among days, an end at midnight is a date that pandas has parsed.
+    is_date = end.is_date | (not (end.wall[end.is_given] % DAY).any())
+    last = np.where(end.is_given, (end.wall - ~is_date) // DAY, first)
     columns.refuse(end.is_given & (end.wall // DAY < first), "ends before it starts; correct it.")
     spans = zip(first, np.maximum(first, last) + 1, strict=True)
     return np.unique(np.concatenate([np.arange(*span) for span in spans]))
