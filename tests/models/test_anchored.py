@@ -51,10 +51,15 @@ def test_the_papers_persistence_repeats_a_missing_zero():
 @pytest.mark.parametrize("anchor", ["blend", "climatology-only", "no-anchor"])
 def test_the_papers_backbone_sees_the_window_with_its_zeros_less_its_own_mean(anchor):
     network = edited(small_network(), np.s_[5, 0], np.nan)
-    model, batch = built(f"res-tcn:{anchor}:as-published", network)
+    model, batch = built(f"res-stnet:{anchor}:as-published", network)
     window = np.nan_to_num(network.readings[1:13])
     found = model.de_meaned(batch)[:, 0].numpy() * model.setup.scale.deviation
     assert found == pytest.approx(window - window.mean(0), abs=1e-3)
+
+
+def test_the_papers_tcn_sees_the_readings_themselves():
+    model, batch = built("res-tcn:as-published")
+    assert_close(model.de_meaned(batch), model.filled(batch))
 
 
 def test_dlinear_maps_trend_and_remainder_for_each_sensor():

@@ -15,7 +15,8 @@ BASELINES = (ZEROS, DAYTYPE, "climatology")
 OURS_NOTE = (
     "The rows named as-published are the paper's models. Ours, under each, use the last value "
     "observed where the paper repeats a missing 0, and a res-* backbone sees the readings less "
-    "their climatology, where the paper's sees them less their own mean."
+    "their climatology. The paper's Res-TCN sees the readings, and its other two backbones see "
+    "them less their own mean."
 )
 
 

@@ -1,9 +1,9 @@
 """The anchor of "Climatology-Anchored Residual Learning for Spatio-Temporal Traffic Forecasting".
 
 The defaults depart from the paper twice, and are more accurate for it. Where the last reading is
-missing, persistence is the last value observed, not the 0 that marks the gap. And a "de-meaned"
-history is the readings less their climatology, not less their own mean. The setting `as-published`
-undoes both.
+missing, persistence is the last value observed, not the 0 that marks the gap. And a res-* backbone
+sees the readings less their climatology, where the paper's sees only the readings. The setting
+`as-published` undoes both.
 """
 
 import math
@@ -31,7 +31,7 @@ class AnchoredConfig:
     anchor: Literal["blend", "climatology", "none"] = "blend"
     key: ClimatologyKey = "daytype"
     repeat_zeros: bool = False
-    centre: Literal["climatology", "window"] = "climatology"  # what de-meaning subtracts
+    centre: Literal["climatology", "window", "none"] = "climatology"  # what de-meaning subtracts
     rate: float = 2e-3
     schedule: Literal["plateau", "linear"] = "plateau"  # a short budget never reaches a plateau
     weight_decay: float = 1e-4
@@ -113,11 +113,11 @@ class Anchored(Model[Config]):
         return batch.readings + (1 - batch.observed) * gap
 
     def de_meaned(self, batch: Batch) -> Tensor:
-        """The history less its own mean, or less its climatology if the model has an anchor."""
+        """The history less its `centre`. A model with no anchor has no climatology to subtract."""
         history = self.filled(batch)
         if self.config.centre == "window":
             return history - history.mean(0)
-        if self.config.anchor == "none":
+        if "none" in (self.config.centre, self.config.anchor):
             return history
         departures = history - batch.past.usual
         return departures if self.config.repeat_zeros else departures * batch.observed

@@ -50,6 +50,11 @@ class TemporalStack(nn.Module):
 
 class ResTcn(Anchored[TcnConfig]):
     config_type = TcnConfig
+    # The paper de-means the history of its other two backbones, but not of this one.
+    settings: ClassVar[Settings] = {
+        **Anchored.settings,
+        "as-published": {"repeat_zeros": True, "centre": "none"},
+    }
 
     def __init__(self, config: TcnConfig, setup: Setup) -> None:
         super().__init__(config, setup)
