@@ -63,7 +63,11 @@ def test_the_published_number_stands_beside_the_papers_reading_and_not_ours(runs
         ["res-tcn:as-published", "res-tcn"],
     )
     alone = roadcast.benchmark(
-        NETWORKS["pems08"], models, split="70/10/20", seeds=[42], budget=SMALL.epochs
+        NETWORKS["pems08"],
+        ["res-tcn:holiday:as-published", "res-tcn"],
+        split="70/10/20",
+        seeds=[42],
+        budget=SMALL.epochs,
     )
     assert table.loc[models, "MAE"].tolist() == [each.errors.mae for each in alone.results]
     assert table.loc[models, "MAE, paper"].dropna().to_dict() == {models[0]: 17.79}

@@ -117,7 +117,8 @@ EXHIBITS = [
             },
             beside_ours=True,
         ),
-        "Its Graph WaveNet column, for speed only, is in Table 7.",
+        "Its Graph WaveNet column, for speed only, is in Table 7. On flow, the as-published rows "
+        "have the holiday climatology in their anchor.",
     ),
     scores(
         "Section 4.1: retraining with the holiday climatology in the anchor",
@@ -314,4 +315,11 @@ EXHIBITS = [
     ),
 ]
 
-STUDY = Study("Climatology-anchored residual learning", EXHIBITS, (42, 1, 2), split=(70, 10, 20))
+STUDY = Study(
+    "Climatology-anchored residual learning",
+    EXHIBITS,
+    (42, 1, 2),
+    split=(70, 10, 20),
+    # The paper does not say so, but its errors and weights on flow are those of this anchor.
+    settings={dataset: {"as-published": {"key": "holiday"}} for dataset in FLOW},
+)

@@ -156,11 +156,11 @@ def reproduce(
 
 
 def _settings_for(settings: Settings, model: str) -> dict[str, object]:
-    """Those of a benchmark's settings for the model's family that its name leaves alone."""
-    family, *named = model.split(":")
-    ours = settings.get(family, {})
-    decided = {key for each in named for key in model_type(model).settings[each]}
-    return {key: value for key, value in ours.items() if key not in decided}
+    """A benchmark's settings for each part of the model's name, unless the name decides them."""
+    parts = model.split(":")
+    decided = {key for each in parts[1:] for key in model_type(model).settings[each]}
+    offered = {key: value for part in parts for key, value in settings.get(part, {}).items()}
+    return {key: value for key, value in offered.items() if key not in decided}
 
 
 def _chosen(study: Study, only: Sequence[str]) -> list[Exhibit]:

@@ -56,4 +56,5 @@ class Study:
     seeds: Sequence[int] = (0, 1, 2)
     split: tuple[int, int, int] | None = None  # by default, each benchmark's own
     stand_ins: Mapping[str, str] = field(default_factory=dict)  # for a benchmark that is absent
-    settings: Mapping[str, Settings] = field(default_factory=dict)  # by benchmark, then by model
+    # By benchmark, then for the models that have some family or setting in their name.
+    settings: Mapping[str, Settings] = field(default_factory=dict)

@@ -46,6 +46,8 @@ class StFgdirConfig:
     future_evidence: bool = False  # whether that decoder reads the future anchor
     pooled_anchor: bool = False  # whether a weekly cell also draws on days like its own
     matrix_rate: float = 0.0  # above 0, Muon trains the hidden layers
+    # With damage, the gate chooses between the anchor and the whole forecast. The router learns
+    # on corrupted windows, and no joint stage follows.
     routing: Literal["gain", "damage"] = "gain"
 
     # What its ablations remove.
@@ -67,11 +69,19 @@ ABLATIONS: Settings = {
     "no-false-activation": {"false_activation_weight": 0.0},
     "single-stage": {"staged": False},
 }
-IMPROVEMENTS: Settings = {
+VARIANTS: Settings = {
     "extended": {"joint_epochs": 4.0},
     "recurrent": {"decoder": "recurrent"},
-    "fallback": {"routing": "damage"},
+    "fallback": {"routing": "damage", "temperature": 0.02},
     "tuned": {
+        "width": 48,
+        "embedding": 32,
+        "rate": 5e-3,
+        "joint_rate": 5e-3,
+        "schedule": "linear",
+        "joint_epochs": 3.0,
+    },
+    "augmented": {
         "width": 32,
         "embedding": 16,
         "graph": "learned",

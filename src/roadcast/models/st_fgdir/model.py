@@ -12,7 +12,7 @@ from roadcast.anchors.levels import Level
 from roadcast.models.base import Model, Settings, Setup, Track
 from roadcast.models.layers import Dense
 from roadcast.models.st_fgdir import losses
-from roadcast.models.st_fgdir.config import ABLATIONS, IMPROVEMENTS, StFgdirConfig
+from roadcast.models.st_fgdir.config import ABLATIONS, VARIANTS, StFgdirConfig
 from roadcast.models.st_fgdir.environments import ENVIRONMENT_PAIRS, damage
 from roadcast.models.st_fgdir.evidence import Assignment
 from roadcast.models.st_fgdir.paths import Encoding, Paths
@@ -31,7 +31,7 @@ POOLED_LEVELS = (
 
 class StFgdir(Model[StFgdirConfig]):
     config_type = StFgdirConfig
-    settings: ClassVar[Settings] = {**ABLATIONS, **IMPROVEMENTS}
+    settings: ClassVar[Settings] = {**ABLATIONS, **VARIANTS}
 
     def __init__(self, config: StFgdirConfig, setup: Setup) -> None:
         super().__init__(config, setup)
