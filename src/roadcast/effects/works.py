@@ -74,7 +74,8 @@ class Works:
         """(slot, sensor) readings as if every road were open. A closed road's are blank."""
         slots = np.arange(start, start + len(readings))
         is_closed = self.shares[slots - self.start] < CLOSED_SHARE
-        return np.where(is_closed, np.float32(np.nan), readings) / self.factors(slots, slots)
+        while_open: Floats = np.where(is_closed, np.float32(np.nan), readings)
+        return np.divide(while_open, self.factors(slots, slots), out=while_open)
 
 
 def blank_record(sensors: int) -> Floats:
