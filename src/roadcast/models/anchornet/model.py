@@ -19,6 +19,7 @@ from roadcast.windows.gather import History, Inputs
 
 REFERENCE_SENSORS = 200
 FEWEST_STEPS_PER_MILLION = 100
+CHECKS_PER_MILLION = 0.8  # so that validation never costs more than the training that it checks
 COARSE_STEP_WORK = 0.35  # from 30 minutes on, the day network does most of the forecasting
 ANONYMOUS_EVERY = 25  # steps; on those the network practises on sensors as if they were new
 
@@ -87,7 +88,7 @@ class AnchorNet(Model[AnchorNetConfig]):
             optimiser,
             size,
             epochs,
-            checks=8,
+            checks=min(max(round(CHECKS_PER_MILLION * million_tokens), 2), 8),
             average=True,
             augment=lambda batch: augment(batch, config),
             low_precision=True,
