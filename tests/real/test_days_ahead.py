@@ -1,5 +1,7 @@
 """The pretrained weights on real networks."""
 
+from dataclasses import replace
+
 import roadcast
 
 
@@ -18,3 +20,15 @@ def test_intervals_hold_over_christmas(real_networks):
         "pretrained", network, since="2023-12-17 23:00", every="1d", horizon="7d"
     )
     assert scores.to_dict()["intervals"]["coverage"] > 0.7
+
+
+def test_weather_takes_a_tenth_off_the_error_for_bicycles(real_networks):
+    weather = real_networks.parent / "weather" / "paris-bikes.csv"
+    network = roadcast.read(real_networks / "paris-bikes", holidays="FR", known=weather)
+    network = network.select(network.ids[::4]).until("2021-05-31")
+    model = roadcast.fit(network, "climatology", horizon="1d", until="2021-04-01")
+    told, untold = (
+        roadcast.evaluate(model, each, every="1d").errors["model"].mae
+        for each in (network, replace(network, known=None))
+    )
+    assert told < 0.9 * untold

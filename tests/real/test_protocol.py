@@ -11,6 +11,7 @@ from roadcast.evaluation.protocol import Protocol, standard_shares
 from roadcast.forecasting.fit import fit_with
 from roadcast.forecasting.options import FitOptions
 from roadcast.scoring.metrics import Errors
+from roadcast.training.loop import Run
 from support import assert_same_forecasts
 
 
@@ -52,12 +53,15 @@ def test_the_baselines(network):
     assert [float(f"{mae:.4g}") for mae in found[2:]] == expected[2:]
 
 
-def test_a_brief_fit_beats_stid_s_published_score_and_no_fit(network):
-    (run,) = roadcast.benchmark(network, effort="quick", budget=0.4).results
-    assert run.errors.mae < {"metr-la": 3.12, "pems08": 13.8}[network.benchmark]
+def test_a_brief_fit_beats_stid_s_published_score(network):
+    protocol = Protocol(network, standard_shares(network))
+    options = FitOptions("anchornet", "quick", run=Run(budget=0.4))
+    model = fit_with(protocol.before_test, options, protocol.border)
+    blocks = model.forecast_blocks(network, protocol.split.test[::7])
+    scored = ((x.forecast, protocol.truth.targets(x.issues, 12).values) for x in blocks)
+    assert Errors.joined([Errors.of(*each) for each in scored]).mae < {"metr-la": 3.12, "pems08": 13.8}[network.benchmark]
 
     # The same run, forecast live from data that stops at the issue time, around midnight too.
-    protocol, model = run.trial.protocol, run.forecaster
     midnight = network.clock.first_slot(network.clock.day(protocol.split.test[1000]))
     backtest = model.forecast(
         network, since=network.clock.time(midnight - 14), at=network.clock.time(midnight + 100)
