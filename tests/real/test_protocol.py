@@ -59,7 +59,8 @@ def test_a_brief_fit_beats_stid_s_published_score(network):
     model = fit_with(protocol.before_test, options, protocol.border)
     blocks = model.forecast_blocks(network, protocol.split.test[::7])
     scored = ((x.forecast, protocol.truth.targets(x.issues, 12).values) for x in blocks)
-    assert Errors.joined([Errors.of(*each) for each in scored]).mae < {"metr-la": 3.12, "pems08": 13.8}[network.benchmark]
+    errors = Errors.joined([Errors.of(*each) for each in scored])
+    assert errors.mae < {"metr-la": 3.12, "pems08": 13.8}[network.benchmark]
 
     # The same run, forecast live from data that stops at the issue time, around midnight too.
     midnight = network.clock.first_slot(network.clock.day(protocol.split.test[1000]))

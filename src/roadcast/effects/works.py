@@ -22,6 +22,7 @@ COMPARED_WEEKS = 4
 # counts as much as what is assumed. A sensor assumes what all have shown.
 OWN_EVIDENCE, POOLED_EVIDENCE = 0.5, 5.0
 OWN_HALF_LIFE, POOLED_HALF_LIFE = 48.0, 500.0  # hours of works
+QUIET = 0.2  # of a sensor's mean, on both sides of a ratio, so that one of no peers is 1
 LEAST_LOSS_OF_RISING = -2.0  # works raise travel times and occupancies
 
 
@@ -103,7 +104,9 @@ def _evidence(readings: Floats, shares: Floats, diary: Diary, slots: range, cloc
     with np.errstate(divide="ignore", invalid="ignore"):
         # Whatever moves the open roads too is not the works' doing.
         is_peer = (shares == 1) & (means > 0) & ~np.isnan(readings + expected)
-        actual, usual = ((x / means).sum(axis=1, where=is_peer) + 0.2 for x in (readings, expected))
+        actual, usual = (
+            (x / means).sum(axis=1, where=is_peer) + QUIET for x in (readings, expected)
+        )
         expected = expected * (actual / usual)[:, None]
         weights = np.where(counts, (1 - shares) / means, np.nan)
         return np.array([weights * (expected - readings), weights * expected * (1 - shares)], "f4")
