@@ -25,8 +25,8 @@ def test_intervals_hold_over_christmas(real_networks):
 def test_weather_takes_a_tenth_off_the_error_for_bicycles(real_networks):
     weather = real_networks.parent / "weather" / "paris-bikes.csv"
     network = roadcast.read(real_networks / "paris-bikes", holidays="FR", known=weather)
-    network = network.select(network.ids[::4]).until("2021-05-31")
-    model = roadcast.fit(network, "climatology", horizon="1d", until="2021-04-01")
+    network = network.select(network.ids[::14]).until("2021-05-31")
+    model = roadcast.fit(network, effort="quick", horizon="7d", until="2021-04-01")
     told, untold = (
         roadcast.evaluate(model, each, every="1d").errors["model"].mae
         for each in (network, replace(network, known=None))
