@@ -22,7 +22,7 @@ def true_effect(quantity, name, case):
 def recovered(quantity, seed=0):
     """By input: the learned effects over the true ones, each summed over its cases and sensors."""
     network = roadcast.simulate(48, 112, 60, quantity, seed, known=True)
-    effects = roadcast.fit(network, "climatology").effects().query("input != 'open'")
+    effects = roadcast.fit(network, "climatology").effects()
     at_stadium = network.ids[: happenings.STADIUM_SENSORS]
     assert effects.sensor[effects.input == "event"].tolist() == at_stadium
     true = [true_effect(quantity, *row) for row in zip(effects.input, effects.case, strict=True)]

@@ -86,7 +86,8 @@ class FirstSteps:
     def _columns(self, batch: Batch, prediction: Prediction, new: bool) -> dict[str, Tensor]:
         scale, last = self._setup.scale, batch.persistence()
         live = batch.observed[-1:] > 0
-        recent = batch.observed[-STALE_STEPS:].amax(0, keepdim=True) > 0
+        seen = batch.observed[-STALE_STEPS:]
+        recent = seen.amax(0, keepdim=True) > 0
         unusual = (last - batch.past.usual[-1:]).abs() > batch.past.spread[-1:] + LEAST_SPREAD
         basis = torch.where(live, Basis.LIVE, torch.where(recent, Basis.STALE, Basis.USUAL))
         group = torch.where(live, unusual, torch.where(recent, Group.STALE, Group.DARK))
@@ -100,7 +101,7 @@ class FirstSteps:
             reach = (batch.future.spread + LEAST_SPREAD).expand(2, -1, -1, -1)
         below, above = (reach * scale.deviation).clamp_(min=1e-4 * scale.deviation)
         actual, expected = (
-            ((values * scale.deviation + scale.mean) * batch.observed)[-STALE_STEPS:].sum(0)[None]
+            ((values[-STALE_STEPS:] * scale.deviation + scale.mean) * seen).sum(0, keepdim=True)
             for values in (batch.readings, batch.past.usual)
         )
         levels = {"forecast": prediction.forecast, "usual": usual, "persistence": last}

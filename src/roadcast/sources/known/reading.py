@@ -9,7 +9,7 @@ import pandas as pd
 from roadcast.errors import RoadcastError
 from roadcast.network import Known, Network
 from roadcast.network.clock import DAY
-from roadcast.network.known import ANY_LABEL, COLUMNS, EVERY_SENSOR, OPEN
+from roadcast.network.known import ANY_LABEL, EVERY_SENSOR, OPEN
 from roadcast.network.network import bare_id, by_bare_id
 from roadcast.progress import logger
 from roadcast.sources.cells.formats import tables_in
@@ -47,7 +47,7 @@ def read_known(tables: KnownData, network: Network) -> Known:
     known = Known.joined(_each_known(tables, network, notes))
     for note in notes:
         logger.info("%s", note)
-    return known or Known.of(network.clock, pd.DataFrame(columns=list(COLUMNS)))
+    return known or Known.blank(network.clock)
 
 
 def with_known(network: Network, tables: KnownData, like: Network | None = None) -> Network:
