@@ -40,7 +40,6 @@ def forecast(
     parts: Annotated[bool, Option("--parts", help="Split it into parts that add up.")] = False,
 ) -> None:
     """Forecast every sensor from the latest readings."""
-    from roadcast.forecasting.alignment import evenly_spaced
     from roadcast.forecasting.intervals import check_level
     from roadcast.forecasting.pretrained import load
     from roadcast.forecasting.totals.adding import tables_of
@@ -53,16 +52,13 @@ def forecast(
     loaded = load(model)
     network = source.read(like=loaded.network)
     forecaster = loaded.for_data(network, horizon, total)
-    network = forecaster.aligned(network)
-    issues = forecaster.issues(network, at, since, 1 if every is None else every, max_age)
-    totals = forecaster.totals(network, issues, horizon, total, groups)
-    for note in forecaster.known_notes(network, issues, horizon):
-        logger.warning("%s", note)
+    network, totals, planned = forecaster.planned(
+        network, at, since, 1 if every is None else every, horizon, max_age, total, groups
+    )
 
     def blocks() -> Iterator["ForecastBlock"]:
-        for run in evenly_spaced(network.clock.spaced(issues)):
-            for block in forecaster.forecast_blocks(network, run, horizon=horizon):
-                yield block
+        for block in planned:
+            yield block
         logger.info("%s", _summary(block, network))
 
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -43,6 +43,14 @@ from roadcast.sources import Data, KnownData, as_network
 from roadcast.windows.corruptions import Corruption
 
 LONGEST_GAP_DAYS = 3660
+
+
+class Plan(NamedTuple):
+    """Forecasts that are made as their blocks are read."""
+
+    network: Network  # aligned
+    totals: Totals | None
+    blocks: Iterator[ForecastBlock]
 
 
 class Forecaster(ModelState):
@@ -110,14 +118,33 @@ class Forecaster(ModelState):
             parts: Add columns that sum to the forecast, and any workings of the model's own.
         """
         check_level(level)
-        network = self.aligned(as_network(network, self.network, known))
+        network = as_network(network, self.network, known)
+        _, totals, blocks = self.planned(network, at, since, every, horizon, max_age, total, groups)
+        return pd.concat(tables_of(blocks, totals, level, parts), ignore_index=True)
+
+    def planned(
+        self,
+        network: Network,
+        at: Time | None = None,
+        since: Time | None = None,
+        every: Span = 1,
+        horizon: Span | None = None,
+        max_age: Span | None = None,
+        total: Span | None = None,
+        groups: GroupsData | None = None,
+    ) -> Plan:
+        """What `forecast` makes its table from, once every check has passed.
+
+        `network`, `at`, `since`, `every`, `horizon`, `max_age`, `total` and `groups` are as there.
+        """
+        network = self.aligned(network)
         issues = self.issues(network, at, since, every, max_age)
         totals = self.totals(network, issues, horizon, total, groups)
         for note in self.known_notes(network, issues, horizon):
             logger.warning("%s", note)
         runs = evenly_spaced(network.clock.spaced(issues))
         blocks = (x for run in runs for x in self.forecast_blocks(network, run, horizon=horizon))
-        return pd.concat(tables_of(blocks, totals, level, parts), ignore_index=True)
+        return Plan(network, totals, blocks)
 
     def effects(self) -> pd.DataFrame:
         """What the fit learned of each known input, with a row for each case and sensor.
