@@ -85,3 +85,16 @@ def test_hours_of_nonsense_are_not_a_reopening():
     network = street((28, 1))
     network.readings[-12:, 0] = np.random.default_rng(0).integers(8000, 30000, 12)
     assert not is_sound(judged_by_day(network)[-1, -12:]).any()
+
+
+@pytest.mark.parametrize(("before", "during"), [(28, 10), (28, 70), (0, 40)])
+def test_known_works_are_no_change_and_hide_no_fault_or_later_change(before, during):
+    counts = street((before, 1), (during, 0.3), (28, 1), (10, 0.4)).to_frame()
+    counts.iloc[24 * before + 128 : 24 * before + 138] = 0
+    end = date(before + during) - pd.Timedelta("1min")
+    works = pd.DataFrame({"start": [date(before)], "end": [end], "open": 0.3})
+    inspection = roadcast.inspect(roadcast.read(counts, known=works))
+    assert inspection.level_changes["since"].tolist() == [date(before + during + 28)]
+    zeros, *others = inspection.health.loc["s0", ["zero", "spike", "out-of-range"]]
+    assert zeros >= (10 if before else 5)  # with no habits yet, it takes longer to be sure
+    assert others == [0, 0]

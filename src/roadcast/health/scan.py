@@ -30,7 +30,12 @@ class Slots(NamedTuple):
 
 @compiled
 def find_faults(
-    readings: Floats, slots: Slots, habits: Records, runs: Records, rules: Rules
+    readings: Floats,
+    in_works: NDArray[np.bool_],
+    slots: Slots,
+    habits: Records,
+    runs: Records,
+    rules: Rules,
 ) -> tuple[Faults, list[LevelChange]]:
     """Judge (time, sensor) readings, and learn from them."""
     faults = np.empty(readings.shape, np.uint8)
@@ -49,7 +54,7 @@ def find_faults(
                 fault = fault_of(value, run, habit, lately, rules, feed)
                 # Zeros from a detector that has never read anything else teach nothing.
                 if fault == Fault.OK and (value > 0 or run["peak"] > 0):
-                    _learn_from(value, run, habit, lately, rules.per_hour)
+                    _learn_from(value, run, habit, lately, rules.per_hour, in_works[row, sensor])
                 run["previous"], run["gap"], run["fault"] = value, 0, fault.value
             changed = run["since"] > 0 and run["fault"] == Fault.OK.value
             faults[row, sensor] = Fault.LEVEL.value if changed else run["fault"]
@@ -64,17 +69,20 @@ def find_faults(
 
 
 @inlined
-def _learn_from(value: float, run: Any, habit: Any, lately: Any, per_hour: float) -> None:
+def _learn_from(
+    value: float, run: Any, habit: Any, lately: Any, per_hour: float, in_works: bool
+) -> None:
     steady = run["fault"] == Fault.OK.value and run["seen"] > 0
     difference = value - run["previous"]
     change = np.float32(difference) if steady else np.float32(np.nan)
-    learn(habit, value, change, np.float32(HABIT_DAYS * max(per_hour, 1)))
+    if not in_works:
+        learn(habit, value, change, np.float32(HABIT_DAYS * max(per_hour, 1)))
     learn(lately, value, change, np.float32(12))
     if difference != 0 and not 0 < run["resolution"] < abs(difference):
         run["resolution"] = abs(difference)
     run["seen"] += 1
     run["peak"], run["high"] = max(run["peak"], value), max(run["high"], value)
-    if habit["settled"] > 0:
+    if habit["settled"] > 0 and not in_works:
         run["readings"] += 1
         run["total"] += value
         run["expected"] += habit["settled"]

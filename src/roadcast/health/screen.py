@@ -57,6 +57,7 @@ class Screen:
         """The fault at each of the next (time, sensor) readings, which the screen learns from.
 
         It learns nothing from a closed road, and finds no fault there but an impossible value.
+        A partly open road's readings are judged, but say nothing of its habits or its level.
         """
         return self.judge_with_changes(readings, start, open_shares)[0]
 
@@ -80,10 +81,12 @@ class Screen:
         )
         habits, runs = self.habits.view(HABIT)[..., 0], self.runs.view(RUN)[..., 0]
         if open_shares is None:
-            return find_faults(np.ascontiguousarray(readings), slots, habits, runs, rules)
+            no_works = np.zeros(readings.shape, bool)
+            return find_faults(np.ascontiguousarray(readings), no_works, slots, habits, runs, rules)
         is_closed = open_shares < CLOSED_SHARE
         while_open = np.ascontiguousarray(np.where(is_closed, np.float32(np.nan), readings))
-        faults, changes = find_faults(while_open, slots, habits, runs, rules)
+        in_works = np.ascontiguousarray(open_shares < 1)
+        faults, changes = find_faults(while_open, in_works, slots, habits, runs, rules)
         is_impossible = (readings[is_closed] < 0) | (readings[is_closed] > rules.highest)
         faults[is_closed] = np.where(is_impossible, Fault.RANGE, Fault.OK)
         return faults, changes
