@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -102,3 +103,17 @@ def test_ids_are_matched_only_where_one_match_is_possible():
     assert matched.ids == ["7", "007", "TE1"]
     with pytest.raises(RoadcastError, match="'7' could be the model's '007' or '07'"):
         with_ids_of(named(three, "07", "007", "1"), named(three, "7", "1", "2"))
+
+
+def test_another_region_s_holidays_are_refused_but_rivals_keep_their_own():
+    counts = np.random.default_rng(0).poisson(100, 21 * 24).astype(float)
+    counts[7 * 24 : 8 * 24] /= 2  # Martin Luther King Day
+    us, berlin, plain = (network_of(counts, unit="veh", holidays=x) for x in ("US", "DE-BE", None))
+    with_us, without = (roadcast.fit(x, "climatology", until="2024-01-24") for x in (us, plain))
+    assert_same_forecasts(with_us.forecast(plain), with_us.forecast(us))
+    for model, own in ((with_us, "US"), (without, "none")):
+        for use in (model.forecast, model.advanced, partial(roadcast.evaluate, model)):
+            with pytest.raises(RoadcastError, match=f"holidays are {own}, not DE-BE"):
+                use(berlin)
+    together = roadcast.evaluate(with_us, us, against={"rival": without})
+    assert together.errors["rival"].mae == roadcast.evaluate(without, plain).errors["model"].mae

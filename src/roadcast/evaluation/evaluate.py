@@ -97,6 +97,8 @@ def plan_backtest(
     check_level(level)
     data = without_strays(as_network(network, model_network(entries)))
     fitted = [each for each in entries.values() if isinstance(each, Forecaster)]
+    if any(model.network.clock.holidays == data.clock.holidays for model in fitted):
+        data = replace(data, clock=replace(data.clock, holidays=None))  # so each keeps its own
     aligned = fitted[0].aligned(data) if fitted else data
     subject, *rivals = sources = _sources(entries, data, aligned, horizon, level, total)
     steps, horizon_notes = shared_horizon(sources, horizon, aligned.clock.step)

@@ -34,6 +34,11 @@ def on_clock_of(model: Network, network: Network) -> Network:
             f"The data's intervals start at {network.times[0]:%H:%M:%S} and the model's at "
             f"{mine.time(model.start):%H:%M:%S}, which do not line up; fit again."
         )
+    if theirs.holidays not in (None, mine.holidays):  # its anchors were sorted by its own calendar
+        raise RoadcastError(
+            f"The model's holidays are {mine.holidays or 'none'}, not {theirs.holidays}; "
+            "leave out --holidays, or fit a new model with it."
+        )
     network = replace(network, known=network.known and network.known.on_clock(mine))
     if theirs.timezone == mine.timezone:
         return replace(network, clock=mine)

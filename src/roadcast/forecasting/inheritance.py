@@ -21,13 +21,7 @@ from roadcast.network.network import reindexed
 
 def like_earlier(earlier: Forecaster, network: Network) -> Network:
     """The data with the earlier model's clock, unit and sensors, and any graph that it lacks."""
-    old, holidays = earlier.network, network.clock.holidays
-    if holidays not in (None, old.clock.holidays):  # its anchors were sorted by that calendar
-        raise RoadcastError(
-            f"The earlier model's holidays are {old.clock.holidays or 'none'}, not {holidays}; "
-            "leave out --holidays, or fit without --from."
-        )
-    network = earlier.aligned(network)
+    old, network = earlier.network, earlier.aligned(network)
     check_unit(old, network)
     # A sensor that is silent for a month may have no rows, and must not lose its past for that.
     ids = pd.Index(in_sensor_order([*old.ids, *network.ids]), name="sensor")

@@ -5,6 +5,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -122,7 +123,8 @@ class Store:
         query = "SELECT slot, floats FROM readings WHERE slot >= ? AND slot < ?"
         for slot, floats in self._db.execute(query, [slots.start, slots.stop]):
             self._padded(floats).take(columns, out=readings[slot - slots.start], mode="wrap")
-        return Network(readings, slots.start, self.clock, pd.DataFrame(index=sensors), self.measure)
+        clock = replace(self.clock, holidays=None)  # the region is that of whichever model serves
+        return Network(readings, slots.start, clock, pd.DataFrame(index=sensors), self.measure)
 
     @property
     def first(self) -> int | None:

@@ -141,7 +141,7 @@ def _read_benchmark(
         quantity=benchmark.measure.quantity,
         unit=options.unit or benchmark.measure.unit,
         timezone=options.timezone or benchmark.timezone,
-        holidays=options.holidays or "US",
+        holidays=options.holidays or ("US" if like is None else like.clock.holidays),
         start=options.start or (f"{benchmark.start}/{STEP}s" if is_array else None),
     )
     network = _read(bundle, completed, like, as_published=True)
