@@ -158,7 +158,7 @@ def test_plot_stacks_the_parts_and_shades_a_closure(weatherwise, showery):
 def test_each_effect_is_told_where_it_is_felt_and_a_useless_input_is_named(showery):
     noise = pd.DataFrame({"timestamp": showery.times, "tide": 1.5})
     model = roadcast.fit(showery, "climatology", known=noise)
-    table = effects_block(model, showery.known)
+    table = effects_block(model)
     rows = {row[0]: row[1:] for row in table.rows}
     assert rows.keys() == {"event", "rain", "temperature"}
     assert rows["event"][::2] == ["match", "at R1-01, R1-02, R1-03"]

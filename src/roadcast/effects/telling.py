@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 from roadcast.effects.terms import Effects, Term
 from roadcast.network import Known, Network
 from roadcast.network.known import ANY_LABEL, LAST_SLOT, OPEN
-
-NAMED_LABELS = 5
+from roadcast.sources.wording import listing
 
 
 def effect_table(effects: Effects, ids: list[str]) -> pd.DataFrame:
@@ -53,7 +52,7 @@ def notes_on(
     notes = []
     if untried := [name for name in ahead.names if name != OPEN and name not in effects.tried]:
         notes.append(
-            f"The model was not fitted with {_listed(untried)}, so the forecast goes without; "
+            f"The model was not fitted with {listing(untried)}, so the forecast goes without; "
             "fit with --known to learn the effect."
         )
     unusable = of_another_kind(effects, ahead)
@@ -63,7 +62,7 @@ def notes_on(
         if unseen := sorted(set(ahead.labels(name)) - set(effects.tried[name])):
             allowance = "as for any other" if name in general else "nothing for that"
             notes.append(
-                f"{name!r} has {_listed(unseen)}, which training never saw, so the forecast allows "
+                f"{name!r} has {listing(unseen)}, which training never saw, so the forecast allows "
                 f"{allowance}."
             )
     for name, signal in {term.signal.name: term.signal for term in effects.terms}.items():
@@ -75,7 +74,7 @@ def notes_on(
             notes.append(f"{name!r} {gap}, so the forecast goes without it there.")
     shares = tail.between(tail.stop - 1, tail.stop).open_shares() if len(tail) else None
     if shares is not None and OPEN not in known.names:
-        shut = _listed(tail.sensors.index[shares[0] < 1].tolist())
+        shut = listing(tail.sensors.index[shares[0] < 1].tolist())
         notes.append(
             f"No closures are given, so {shut} is forecast as open, though it was not at the end "
             "of the model's data; use --known."
@@ -111,8 +110,3 @@ def _gap(known: Known, name: str, network: Network, issues: range, steps: int) -
     if missing(LAST_SLOT).sum() < gaps.sum():
         return f"was published after the issue time for {where}"
     return f"is missing for {where}"
-
-
-def _listed(names: list[str]) -> str:
-    more = len(names) - NAMED_LABELS
-    return ", ".join(map(repr, names[:NAMED_LABELS])) + f" and {more} more" * (more > 0)

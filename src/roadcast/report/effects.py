@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from roadcast.forecasting.forecaster import Forecaster
-from roadcast.network import Known
-from roadcast.network.known import EVERY_SENSOR, OPEN
+from roadcast.network.known import OPEN
 from roadcast.report.document import Table, Text
 
 TITLE = "What the known inputs do"
@@ -16,8 +15,8 @@ SENSORS_NAMED = 3
 MOST_ROWS = 20
 
 
-def effects_block(forecaster: Forecaster, known: Known | None) -> Table | Text:
-    """A row for each label, and for each number at its strongest. `known` says where they were."""
+def effects_block(forecaster: Forecaster) -> Table | Text:
+    """A row for each label, and for each number at its strongest."""
     effects, tried = forecaster.effects(), forecaster.memory.effects.tried
     useless = useless_inputs(forecaster)
     for name, cases in effects.groupby("input").case:
@@ -31,7 +30,7 @@ def effects_block(forecaster: Forecaster, known: Known | None) -> Table | Text:
     rows = pd.DataFrame(
         [
             (name, case, effect, where)
-            for name, case, by_sensor in _cases(effects, tried, known)
+            for name, case, by_sensor in _cases(effects, tried)
             for effect, where in _where_felt(by_sensor, len(forecaster.network.sensors))
         ],
         columns=["input", "when it is", "change", "where"],
@@ -57,23 +56,14 @@ def weightiest_inputs(forecaster: Forecaster) -> list[str]:
 
 
 def _cases(
-    effects: pd.DataFrame, labels: dict[str, list[str]], known: Known | None
+    effects: pd.DataFrame, labels: dict[str, list[str]]
 ) -> Iterator[tuple[str, str, "pd.Series[float]"]]:
     """Each input and case that is shown, with its effect at the sensors that it was given for."""
     for name, rows in effects.groupby("input"):
         table = rows.pivot(index="sensor", columns="case", values="effect")
         is_labelled = bool(labels[str(name)])
         for case in table.columns if is_labelled else [table.abs().mean().idxmax()]:
-            given = _given_for(known, str(name), str(case) * is_labelled, table.index)
-            yield str(name), str(case), table[case][given]
-
-
-def _given_for(known: Known | None, name: str, label: str, sensors: pd.Index) -> pd.Index:
-    if known is None:
-        return sensors
-    named = set(known.rows.sensor[(known.rows.input == name) & (known.rows.label == label)])
-    own = sensors[sensors.isin(named)]
-    return own if len(own) and EVERY_SENSOR not in named else sensors
+            yield str(name), str(case), table[case].dropna()
 
 
 def _where_felt(effects: "pd.Series[float]", sensors: int) -> Iterator[tuple[float, str]]:

@@ -61,8 +61,7 @@ class Sections:
         if not self.evaluation.backtest.is_totals:
             yield self.episodes()
         if self.forecaster is not None and self.forecaster.inputs:
-            known = self.evaluation.backtest.of_cells.truth.network.known
-            yield effects_block(self.forecaster, known)
+            yield effects_block(self.forecaster)
         yield from (self.error_map(), self.heat_map())
         if "model" in self.evaluation.intervals:
             yield from (self.calibration(), self.interval_width())
