@@ -265,3 +265,36 @@ def test_a_lone_parsed_date_is_a_whole_day():
     assert (network(known=works).open_shares() == 0).sum() == 24
     holidays = pd.DataFrame({"start": TIMES[[0]], "end": TIMES[[48]]})
     assert len(roadcast.read(COUNTS, holidays=holidays).clock.holiday_dates) == 3
+
+
+@pytest.mark.parametrize("days", [2, 3, 14])
+def test_an_input_that_repeats_is_learned_only_if_it_has_an_effect(days):
+    is_on = (np.arange(len(TIMES)) // 24 % days == 1) & (TIMES.hour >= 8) & (TIMES.hour < 16)
+    market = pd.DataFrame({"timestamp": TIMES, "market": is_on.astype(int)})
+    counts = np.random.default_rng(1).poisson(PLAIN * np.where(is_on, 1.3, 1)[:, None])
+    model = roadcast.fit(network(pd.DataFrame(counts, TIMES, IDS), market), "climatology")
+    assert model.effects().effect.tolist() == pytest.approx([0.3] * len(IDS), abs=0.04)
+    assert fitted(market).effects().empty
+
+
+@pytest.mark.parametrize(
+    ("first", "carried", "hours"),
+    [(-48, 1, 24), (0, 1, 24), (0, 1, 12), (48, 1, 24), (48, 0.5, 24)],
+    ids=["before the data", "with it", "mornings", "two days in", "two days in, and felt"],
+)
+def test_works_with_no_weeks_before_them_invent_no_traffic(first, carried, hours):
+    starts = pd.date_range(TIMES[0] + pd.Timedelta(hours=first), TIMES[24 * 24], freq="D")
+    ends = starts + pd.Timedelta(hours=hours, seconds=-1)
+    works = pd.DataFrame({"start": starts, "end": ends, "sensor": "b", "open": 0.5})
+    expected = PLAIN[: 24 * 24].copy()
+    expected[max(first, 0) :, 1] *= carried
+    counts = pd.DataFrame(np.random.default_rng(1).poisson(expected), TIMES[: 24 * 24], IDS)
+    planned = works[-1:].assign(sensor="c", end=ends[-1] + pd.Timedelta(hours=24 - hours))
+    pretrained, known = roadcast.load("pretrained"), pd.concat([works, planned])
+    table = pretrained.forecast(network(counts), known=known, horizon=48)
+    shares = table.forecast.to_numpy().reshape(-1, 2, 24).sum(axis=2) / PLAIN[:24].sum(0)[:, None]
+    assert shares[1] == pytest.approx([carried, 1], rel=0.06)
+    if first <= 0:  # such works say nothing of what others will take
+        assert shares[2] == pytest.approx([0.5, 1], rel=0.06)
+    moved = pretrained.advanced(network(counts[: 4 * 24]), 48, known=known)
+    assert_same_forecasts(moved.forecast(network(counts[4 * 24 :]), known=known), table, 0.05)

@@ -61,6 +61,7 @@ class _Candidate(NamedTuple):
     signal: Signal
     features: Floats  # (hour, column, feature), less `centre`; 0 where missing
     centre: Floats  # (feature,)
+    plain: Floats  # the shape that simply follows the signal's present value
     design: Design
 
     @classmethod
@@ -79,15 +80,10 @@ class _Candidate(NamedTuple):
             centre = np.nanmean(features, axis=(0, 1), dtype=float).astype(np.float32)
         contrasts = features - days.around(features)
         contrasts = _without_drift(np.nan_to_num(contrasts), ~np.isnan(contrasts))
-        design = Design(contrasts, felt.column_of, days.kind_of_hour)
-        return cls(signal, np.nan_to_num(features - centre), centre, design)
-
-    @property
-    def plain(self) -> Floats:
-        """The shape that simply follows the signal's present value."""
-        shape = np.zeros((VIEWS, len(self.signal.knots)), np.float32)
-        shape[0, slice(1) if self.signal.is_occasional else slice(1, None)] = 1
-        return shape.ravel()
+        plain = np.zeros_like(centre)
+        plain[slice(1) if signal.is_occasional else slice(1, len(signal.knots))] = 1
+        design = Design.of(contrasts, felt.column_of, days.kind_of_hour, plain)
+        return cls(signal, np.nan_to_num(features - centre), centre, plain, design)
 
     def term(self, fit: Fit, weights: Floats) -> Term:
         curves = VIEW_SIZES[:, None] * fit.shape.reshape(VIEWS, -1) @ _rises(self.signal)

@@ -3,6 +3,7 @@
 All sensors share a day's weather, and one hour's error is much like the next's, so textbook
 standard errors would be far too small. Noise is measured with placebos instead: the same fit, with
 the signal moved by some days. A signal that does no better than its placebos has no effect.
+A move that brings a repeating signal back onto itself is no placebo, so a shuffle takes its place.
 """
 
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ LEAST_GAIN = 2.0  # times the placebos' mean
 STANDING_OUT = 5.0  # standard errors, at which one sensor differs from the rest
 HOURS_SPREAD, HOURS_ALIKE = 0.6, 2.5  # how far the hours' strengths differ, and over how many hours
 DENSE_COLUMNS = 50
+MOST_LIKENESS = 0.6  # the correlation, of either sign, that a placebo may have with its signal
 
 Doubles = NDArray[np.float64]
 
@@ -32,6 +34,24 @@ class Design(NamedTuple):
     features: Floats  # (hour, column, feature), each less its mean in the neighbouring weeks
     column_of: Integers  # (sensor,)
     kind_of_hour: Integers  # (hour,): of the working day's 24 and the rest day's 24
+    orders: Integers  # (1 + placebo, hour): the rows as they are, then as each placebo takes them
+
+    @classmethod
+    def of(cls, features: Floats, column_of: Integers, kinds: Integers, plain: Floats) -> Self:
+        """The placebos are chosen by the signal's course under its `plain` shape."""
+        hours = np.arange(len(features)).reshape(-1, HOURS)
+        course, random = features @ plain, np.random.default_rng(0)
+        shifts = np.unique(np.linspace(0, len(hours), PLACEBOS + 1, endpoint=False).astype(int))
+        orders = np.array([np.roll(hours, by, axis=0).ravel() for by in shifts])
+        for order in orders[1:]:
+            if abs(np.vdot(course[order], course)) > MOST_LIKENESS * np.vdot(course, course):
+                order[:] = random.permutation(hours).ravel()
+        return cls(features, column_of, kinds, orders)
+
+    @property
+    def caution(self) -> float:
+        """A short history allows few placebos, which luck beats more often, so the bar rises."""
+        return max(AMPLE_PLACEBOS / len(self.orders), 1)
 
 
 @dataclass(frozen=True)
@@ -80,22 +100,22 @@ def _with_shape(design: Design, weighted: Floats, weights: Floats, fit: Fit) -> 
     gram = (scaled.T @ scaled).astype(float)
     if np.trace(gram) < 1e-9 * weight.sum() + 1e-30:
         return None
-    standard, shifts = pull / (root + 1e-20), _shifts(len(pull))
+    standard = pull / (root + 1e-20)
     # A gain is the sum of squares that a lightly ridged fit explains.
     mild = np.linalg.inv(gram + 0.1 * np.trace(gram) / len(gram) * np.eye(len(gram)))
 
-    def gains(values: Floats, shifts: Integers) -> Doubles:
-        moments = np.array([np.roll(values, by, 0).ravel() @ scaled for by in shifts])
+    def gains(values: Floats, orders: Integers) -> Doubles:
+        moments = np.array([values[order].ravel() @ scaled for order in orders])
         explained: Doubles = (moments @ mild * moments).sum(axis=1)
         return explained
 
-    gain, *placebos = gains(standard, shifts)
-    if not gain > max(LEAST_GAIN * np.mean(placebos), _caution(shifts) * max(placebos)):
+    gain, *placebos = gains(standard, design.orders)
+    if not gain > max(LEAST_GAIN * np.mean(placebos), design.caution * max(placebos)):
         return None
     # The effect is real, so it is no part of the noise that says how far to shrink it.
     moments = standard.ravel() @ scaled
     unexplained = standard - (scaled @ (mild @ moments).astype("f4")).reshape(standard.shape)
-    chances = gains(unexplained, shifts[1:])
+    chances = gains(unexplained, design.orders[1:])
     by_chance = chances.mean()
     noise = by_chance / np.trace(mild @ gram)
     ridge = np.trace(gram) * max(noise / max(gain - by_chance, gain / 2), 1e-6)
@@ -118,12 +138,11 @@ def _with_sensors(
     design: Design, weighted: Floats, weights: Floats, fit: Fit, is_shared: bool
 ) -> Fit:
     """Each sensor's own estimate, drawn toward the shared one as far as its noise calls for."""
-    courses, shifts = design.features @ fit.shape, _shifts(len(weights))
-    strength = fit.by_hour[design.kind_of_hour]
-    pulls, totals = np.zeros((2, len(shifts), weights.shape[1]))
+    courses, strength = design.features @ fit.shape, fit.by_hour[design.kind_of_hour]
+    pulls, totals = np.zeros((2, len(design.orders), weights.shape[1]))
     for column, course in enumerate(courses.T):
         own = np.flatnonzero(design.column_of == column) if courses.shape[1] > 1 else slice(None)
-        moved = np.stack([np.roll(course, by) for by in shifts]) * strength
+        moved = course[design.orders] * strength
         pulls[:, own], totals[:, own] = moved @ weighted[:, own], moved**2 @ weights[:, own]
     if not (met := totals[0] > 1e-6 * totals[0].max()).any():
         return Fit(fit.shape, fit.by_hour, np.zeros_like(fit.by_sensor), 0.0)
@@ -133,22 +152,11 @@ def _with_sensors(
     noise = (departures[1:] ** 2 * totals[1:]).mean(axis=0)
     variance = np.maximum(noise, np.median(noise)) / totals[0] + 1e-12
     spread = max(np.average(departures[0] ** 2 - variance, weights=1 / variance), 0) * is_shared
-    standing_out = departures[0] ** 2 > STANDING_OUT**2 * _caution(shifts) * variance
+    standing_out = departures[0] ** 2 > STANDING_OUT**2 * design.caution * variance
     believed = np.where(standing_out, 1, spread / (spread + variance))
     strengths = np.full(len(met), shared[0, 0], np.float32)
     strengths[met] += believed * departures[0]
     return Fit(fit.shape, fit.by_hour, strengths, float(shared[0, 0]))
-
-
-def _shifts(hours: int) -> Integers:
-    """None, and then the placebos': by whole days."""
-    days = np.linspace(0, hours // HOURS, PLACEBOS + 1, endpoint=False)
-    return np.unique(days.astype(np.int64)) * HOURS
-
-
-def _caution(shifts: Integers) -> float:
-    """A short history allows few placebos, which luck beats more often, so the bar rises."""
-    return max(AMPLE_PLACEBOS / len(shifts), 1)
 
 
 def _hours_covariance() -> Doubles:

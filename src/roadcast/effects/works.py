@@ -2,11 +2,12 @@
 
 Half a road may carry half its traffic, or all of it. So the *loss*, from 0 for none to 1 for one in
 proportion, is measured as the works go on. The anchors then keep the road's traffic from before
-them, which is what the reopening needs.
+them, which is what the reopening needs. Works with no readings before them cannot be measured, and
+are taken to cost nothing, since any other guess would invent traffic.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from roadcast.anchors.diary import HOURS, Diary, hours_of
 from roadcast.compiled import compiled
 from roadcast.network import Clock, Floats, Measure
-from roadcast.network.clock import HOUR, Integers, turn_of_year
+from roadcast.network.clock import EPOCH_WEEKDAY, HOUR, Integers, turn_of_year
 from roadcast.network.known import CLOSED_SHARE
 
 COMPARED_WEEKS = 4
@@ -49,16 +50,21 @@ class Works:
     ) -> Self:
         """The `diary` and `record` stand at `start`. The shares may run on past the readings."""
         works = cls(start, measure, shares, np.empty_like(readings), record.copy())
-        assumed, first_day = float(measure.quantity in (None, "flow")), clock.day(start)
+        assumed, day = float(measure.quantity in (None, "flow")), clock.day(start)
         least = LEAST_LOSS_OF_RISING if measure.quantity in ("travel-time", "occupancy") else 0.0
         is_any_partial = _is_partial(shares[: len(readings)]).any()
+        last_day = clock.day(start + len(readings) - 1)
         # A week at a time, as each is compared with the weeks before it once they are neutral.
-        for day in range(first_day, clock.day(start + len(readings) - 1) + 1, 7):
-            stop = min(clock.first_slot(day + 7), start + len(readings))
-            slots = range(clock.first_slot(day), stop)
-            rows = slice(slots.start - start, slots.stop - start)
-            lost, due = _evidence(readings[rows], shares[rows], diary, slots, clock)
-            _follow(lost, due, assumed, least, clock.step / HOUR, works.record, works.losses[rows])
+        while day <= last_day:
+            for days in (7, 1):  # where those have no reading, the days before stand in
+                stop = min(clock.first_slot(day + days), start + len(readings))
+                slots = range(clock.first_slot(day), stop)
+                rows = slice(slots.start - start, slots.stop - start)
+                found = _evidence(readings[rows], shares[rows], diary, slots, clock, days == 1)
+                if not found.is_uncompared.any():
+                    break
+            day += days
+            _follow(*found, assumed, least, clock.step / HOUR, works.record, works.losses[rows])
             if is_any_partial:
                 neutral = Diary.of(works.neutral(readings[rows], slots.start), slots.start, clock)
                 diary = diary.followed_by(neutral, 7 * COMPARED_WEEKS)
@@ -82,7 +88,8 @@ class Works:
 def blank_record(sensors: int) -> Floats:
     """(sensor, 2): the traffic lost to works, and what a proportion would have lost.
 
-    A last row pools all sensors.
+    A last row pools the sensors. One whose first works had nothing to be compared with stays out of
+    it, and is marked by a minus sign on its second value.
     """
     return np.zeros((sensors + 1, 2), np.float32)
 
@@ -91,16 +98,29 @@ def _is_partial(shares: Floats) -> NDArray[np.bool_]:
     return (shares >= CLOSED_SHARE) & (shares < 1)
 
 
-def _evidence(readings: Floats, shares: Floats, diary: Diary, slots: range, clock: Clock) -> Floats:
-    """(2, slot, sensor): the traffic lost, and what a proportion would lose; NaN if unknown.
+class _Evidence(NamedTuple):
+    """(slot, sensor). The amounts are weighted by the share shut, as slight works say little."""
 
-    Both are weighted by the share that is shut, as slight works say little.
-    """
+    lost: Floats  # NaN if unknown
+    due: Floats  # what a proportion would lose
+    is_uncompared: NDArray[np.bool_]  # a reading in works, with none before it at that hour
+
+
+def _evidence(
+    readings: Floats, shares: Floats, diary: Diary, slots: range, clock: Clock, is_one_day: bool
+) -> _Evidence:
+    in_works = np.ascontiguousarray(_is_partial(shares) & ~np.isnan(readings))
+    if not in_works.any():
+        unknown = np.full(shares.shape, np.nan, np.float32)
+        return _Evidence(unknown, unknown, in_works)
     calendar = clock.calendar(slots)
-    counts = _is_partial(shares) & ~(calendar.holiday | (turn_of_year(calendar.day) >= 0))[:, None]
-    if not counts.any():
-        return np.full((2, *shares.shape), np.nan, np.float32)
-    expected, means = _weeks_before(diary, slots, clock)
+    counts = in_works & ~(calendar.holiday | (turn_of_year(calendar.day) >= 0))[:, None]
+    expected, means = _earlier(diary, slots, clock, 7 * np.arange(1, COMPARED_WEEKS + 1))
+    if is_one_day:
+        is_weekend = (calendar.day[0] - np.arange(7) + EPOCH_WEEKDAY) % 7 >= 5
+        like_days = _earlier(diary, slots, clock, np.flatnonzero(is_weekend == is_weekend[0])[1:])
+        expected, means = np.where(np.isnan(expected), like_days, (expected, means))
+    is_uncompared = np.ascontiguousarray(in_works & np.isnan(expected))
     with np.errstate(divide="ignore", invalid="ignore"):
         # Whatever moves the open roads too is not the works' doing.
         is_peer = (shares == 1) & (means > 0) & ~np.isnan(readings + expected)
@@ -109,13 +129,15 @@ def _evidence(readings: Floats, shares: Floats, diary: Diary, slots: range, cloc
         )
         expected = expected * (actual / usual)[:, None]
         weights = np.where(counts, (1 - shares) / means, np.nan)
-        return np.array([weights * (expected - readings), weights * expected * (1 - shares)], "f4")
+        amounts = np.array([expected - readings, expected * (1 - shares)]) * weights
+    lost, due = np.ascontiguousarray(amounts, np.float32)
+    return _Evidence(lost, due, is_uncompared)
 
 
-def _weeks_before(diary: Diary, slots: range, clock: Clock) -> tuple[Floats, Floats]:
-    """(slot, sensor): the mean of the same hour in the weeks before, and of that whole day."""
+def _earlier(diary: Diary, slots: range, clock: Clock, ago: Integers) -> tuple[Floats, Floats]:
+    """(slot, sensor): the mean of the same hour so many days `ago`, and of those whole days."""
     days, hours = np.divmod(hours_of(slots, clock)[0], HOURS)
-    earlier = np.arange(days[0], days[-1] + 1)[:, None] - 7 * np.arange(1, COMPARED_WEEKS + 1)
+    earlier = np.arange(days[0], days[-1] + 1)[:, None] - ago
     places = earlier - diary.first_day
     weeks = np.full((len(diary.means), *places.shape, HOURS), np.nan, np.float32)
     is_kept = (places >= 0) & (places < diary.days)
@@ -130,21 +152,33 @@ def _weeks_before(diary: Diary, slots: range, clock: Clock) -> tuple[Floats, Flo
 def _follow(
     lost: Floats,
     due: Floats,
+    is_uncompared: NDArray[np.bool_],
     assumed: float,
     least: float,
     slot_hours: float,
     record: Floats,
     losses: Floats,
 ) -> None:
+    own_kept, pool_kept = (
+        0.5 ** (slot_hours / OWN_HALF_LIFE),
+        0.5 ** (slot_hours / POOLED_HALF_LIFE),
+    )
     for row in range(len(lost)):
         for sensor in range(lost.shape[1]):
+            if is_uncompared[row, sensor] and record[sensor, 1] == 0:
+                record[sensor, 1] = -OWN_EVIDENCE
             if np.isfinite(lost[row, sensor]):
-                for place, half_life in ((sensor, OWN_HALF_LIFE), (-1, POOLED_HALF_LIFE)):
-                    kept = 0.5 ** (slot_hours / half_life)
-                    record[place, 0] = kept * record[place, 0] + slot_hours * lost[row, sensor]
-                    record[place, 1] = kept * record[place, 1] + slot_hours * due[row, sensor]
+                gone, whole = slot_hours * lost[row, sensor], slot_hours * due[row, sensor]
+                if record[sensor, 1] < 0:
+                    whole = -whole
+                else:
+                    record[-1, 0] = pool_kept * record[-1, 0] + gone
+                    record[-1, 1] = pool_kept * record[-1, 1] + whole
+                record[sensor, 0] = own_kept * record[sensor, 0] + gone
+                record[sensor, 1] = own_kept * record[sensor, 1] + whole
         pooled = (record[-1, 0] + POOLED_EVIDENCE * assumed) / (record[-1, 1] + POOLED_EVIDENCE)
         pooled = min(max(pooled, least), 1.0)
         for sensor in range(lost.shape[1]):
-            own = (record[sensor, 0] + OWN_EVIDENCE * pooled) / (record[sensor, 1] + OWN_EVIDENCE)
+            prior = 0.0 if record[sensor, 1] < 0 else OWN_EVIDENCE * pooled
+            own = (record[sensor, 0] + prior) / (abs(record[sensor, 1]) + OWN_EVIDENCE)
             losses[row, sensor] = min(max(own, least), 1.0)
