@@ -8,6 +8,7 @@ from roadcast.anchors.diary import Diary
 from roadcast.forecasting.anchor import shipped
 from roadcast.models.days.almanac import CALENDAR_FACTS, RECENT_DAYS, SCHOOL, Almanac
 from roadcast.models.days.features import DayBatch
+from roadcast.models.days.gaps import median_of
 from roadcast.network import Clock
 
 MONDAY = 4 + 7 * 2800  # 2023-09-04, in days from 1970
@@ -28,6 +29,17 @@ def batch_of(means, holidays=None):
 def usual_week(means, **options):
     batch = batch_of(means, **options)
     return (batch.usual[0, 2:] * batch.scale).numpy()
+
+
+@pytest.mark.filterwarnings("ignore:All-NaN")
+@pytest.mark.parametrize("length", range(1, 25))
+def test_medians_across_gaps_are_numpys(length):
+    random = np.random.default_rng(length)
+    values = random.random((length, 40, 24), np.float32)
+    values[random.random(values.shape) < np.linspace(0, 1, 24)] = np.nan
+    medians, counts = median_of(values)
+    np.testing.assert_array_equal(medians, np.nanmedian(values, axis=0))
+    np.testing.assert_array_equal(counts, np.isfinite(values).sum(axis=0))
 
 
 def test_the_usual_day_is_its_weekdays_median_drawn_toward_its_kinds():

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roadcast.anchors.diary import HOURS, Diary
-from roadcast.compiled import compiled
+from roadcast.models.days.gaps import Counts, count_of, day_sums, zeroed
 from roadcast.network import Clock, Floats
 from roadcast.network.clock import EPOCH_WEEKDAY, TURN_OF_YEAR, Integers, turn_of_year
 from roadcast.network.regions import school_holidays
@@ -22,6 +22,7 @@ SCHOOL = 7 + 5 + TURN_OF_YEAR  # the facts before are the weekday, and holidays 
 CALENDAR_FACTS = SCHOOL + 3 + 2 * len(SCHOOL_SPANS)
 FACTS = CALENDAR_FACTS + 6  # and how the network fared a year before
 FEW_SENSORS = 2.0  # a network's departure is shrunk as if this many more sensors had none
+HOURS_PER_PASS = 60_000  # of sensors' diaries, to stay in a CPU's cache
 
 
 class Almanac(NamedTuple):
@@ -59,7 +60,16 @@ class Almanac(NamedTuple):
                 known & clock.is_holiday(days - YEAR),
             ]
         ).astype(np.float32)
-        return cls(diary.means, first_day, weekday, holiday, facts, np.nan_to_num(departure))
+        means = np.ascontiguousarray(diary.means)
+        return cls(means, first_day, weekday, holiday, facts, np.nan_to_num(departure))
+
+    def days_at(self, sensors: Integers, rows: Integers, holidays: bool = True) -> Floats:
+        """Sensors' hourly means in these rows, less `holidays` if False; NaN outside the diary."""
+        days, length = rows - RECENT_DAYS, self.means.shape[1]
+        found = self.means.reshape(-1, HOURS).take(sensors * length + days, axis=0, mode="clip")
+        unknown = (days < 0) | (days >= length)
+        found[unknown if holidays else unknown | self.holiday.take(rows, mode="clip")] = np.nan
+        return found
 
 
 def _school_facts(clock: Clock, days: Integers) -> list[Floats]:
@@ -77,59 +87,30 @@ def _school_facts(clock: Clock, days: Integers) -> list[Floats]:
     ]
 
 
+@np.errstate(invalid="ignore")
 def _network_departure(means: Floats, holiday: NDArray[np.bool_]) -> Floats:
     """Each hour's mean contrast of a sensor with its own same weekday in the weeks before."""
-    total, voices = np.zeros((2, means.shape[1], HOURS), np.float32)
-    _add_contrasts(means, holiday, total, voices)
-    return np.where(voices > 0, total / (voices + FEW_SENSORS), np.float32(np.nan))
+    summed, voices = np.zeros((2, *means.shape[1:]), np.float32)
+    size = int(np.clip(HOURS_PER_PASS // max(summed.size, 1), 1, 255))
+    for first in range(0, len(means), size):
+        days = means[first : first + size]
+        values, seen = zeroed(days), np.equal(days, days).view(np.uint8)
+        values[:, holiday] = seen[:, holiday] = 0
+        total, count = np.zeros_like(values), np.zeros_like(seen)
+        for age in range(7, RECENT_DAYS + 1, 7):
+            total[:, age:] += values[:, :-age]
+            count[:, age:] += seen[:, :-age]
+        own = contrasts(days, total, count)
+        voices += count_of(own)
+        np.copyto(own, 0, where=np.isnan(own))
+        summed += own.sum(axis=0)
+    return np.where(voices > 0, summed / (voices + FEW_SENSORS), np.float32(np.nan))
 
 
-@compiled
-def _add_contrasts(means: Floats, holiday: NDArray[np.bool_], into: Floats, voices: Floats) -> None:
-    total, count, own = (
-        np.zeros(HOURS, np.float32),
-        np.zeros(HOURS, np.float32),
-        np.zeros(HOURS, np.float32),
-    )
-    for sensor in range(len(means)):
-        for day in range(7, means.shape[1]):
-            for hour in range(HOURS):
-                total[hour] = count[hour] = 0
-            for earlier in range(day - 7, max(day - RECENT_DAYS, 0) - 1, -7):
-                if not holiday[earlier]:
-                    add_day(means[sensor, earlier], total, count)
-            contrasts(means[sensor, day], total, count, own)
-            add_day(own, into[day], voices[day])
-
-
-@compiled
-def contrasts(day: Floats, total: Floats, count: Floats, into: Floats) -> None:
+def contrasts(days: Floats, total: Floats, count: Counts) -> Floats:
     """Each hour against the mean of other days: like the log of their ratio, but from -2 to 2."""
-    overall = readings = np.float32(0)
-    for hour in range(HOURS):
-        overall, readings = overall + total[hour], readings + count[hour]
-    quiet = np.float32(0.2 * overall / readings + 1e-9)  # so that nights stay calm
-    for hour in range(HOURS):
-        usual = total[hour] / count[hour]
-        into[hour] = np.float32(2) * (day[hour] - usual) / (day[hour] + usual + quiet)
-
-
-@compiled
-def mean_of(days: Floats) -> np.float32:
-    """Of (day, hour) values, ignoring NaN."""
-    total, count = 0.0, 0
-    for day in range(len(days)):
-        for hour in range(HOURS):
-            if not np.isnan(days[day, hour]):
-                total += days[day, hour]
-                count += 1
-    return np.float32(total / count if count else np.nan)
-
-
-@compiled
-def add_day(day: Floats, total: Floats, count: Floats) -> None:
-    """Add a day's readings to each hour's total and count."""
-    for hour in range(HOURS):
-        present = not np.isnan(day[hour])
-        total[hour] += day[hour] if present else np.float32(0)
-        count[hour] += np.float32(present)
+    readings = count.astype(np.float32)
+    usual = total / readings
+    quiet = 0.2 * day_sums(total) / day_sums(readings) + 1e-9  # so that nights stay calm
+    contrast: Floats = 2 * (days - usual) / (days + usual + quiet[..., None])
+    return contrast

@@ -3,21 +3,24 @@
 Everything is divided by the sensor's own recent mean, so no unit or size shows through.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from roadcast.anchors.diary import HOURS
-from roadcast.compiled import compiled
-from roadcast.models.days.almanac import RECENT_DAYS, YEAR, Almanac, add_day, contrasts, mean_of
-from roadcast.models.days.usual import long_run_week, running_levels, usual_week
+from roadcast.models.days.almanac import RECENT_DAYS, YEAR, Almanac, contrasts
+from roadcast.models.days.gaps import count_of, day_sums, mean_of, median_of, seen_in, zeroed
+from roadcast.models.days.usual import LEAST_LEVEL, kinds_of_day, running_levels, usual_week
 from roadcast.network import Floats
 from roadcast.network.clock import Integers
 
 POOLED_WEEKS = (6, 12, 52)  # each span between these gives one mean day for each weekday
 HOLIDAYS = 4  # the latest that are older than the recent days
 SOURCES = RECENT_DAYS + 7 * (len(POOLED_WEEKS) - 1) + HOLIDAYS
+LONG_RUN_WEEKS = 24  # on a steady road, their median holds far less noise than the recent days'
 SCALE_HOURS = 72
 CLOSURE_DAYS, REOPENING = 8, 10.0  # traffic so many times that of so many days is a reopening
 HIGHEST = 50.0  # times the sensor's mean
@@ -34,8 +37,11 @@ class Samples(NamedTuple):
     long_run: Floats  # (sample, weekday, hour): the median of many weeks, as they were; or NaN
     levels: Floats  # (sample, recent day): each day's level, against the current one
     last_year: Floats  # (sample, target day, hour): that day against its weeks before; or NaN
+    level: Floats  # the profile's mean, kept above 0
+    growth: Floats  # the profile's total over the long run's, in the hours that the long run has
 
 
+@np.errstate(invalid="ignore")  # the mean of no readings is NaN
 def samples(
     almanac: Almanac, sensors: Integers, today: Integers, last_hours: Integers, ahead: Integers
 ) -> Samples:
@@ -44,164 +50,89 @@ def samples(
     `ahead` is (sample, target day): how many days each lies after today.
     """
 
-    def blank(*shape: int) -> Floats:
-        return np.full((len(sensors), *shape), np.nan, np.float32)
+    size, each = len(sensors), np.arange(len(sensors))[:, None]
+    days = np.full((size, SOURCES, HOURS), np.nan, np.float32)
+    rows = np.zeros((size, SOURCES), np.int64)
+    recent, pooled = slice(RECENT_DAYS), slice(RECENT_DAYS, -HOLIDAYS)
+    rows[:, recent] = today[:, None] + np.arange(1 - RECENT_DAYS, 1)
+    days[:, recent] = almanac.days_at(sensors[:, None], rows[:, recent])
+    days[:, RECENT_DAYS - 1][np.arange(HOURS) > last_hours[:, None]] = np.nan
 
-    found = Samples(
-        blank(),
-        blank(SOURCES, HOURS),
-        np.zeros((len(sensors), SOURCES), np.int64),
-        blank(7, HOURS),
-        blank(2, 2, HOURS),
-        blank(7, HOURS),
-        blank(RECENT_DAYS),
-        blank(ahead.shape[1], HOURS),
-    )
-    _fill(almanac, sensors, today, last_hours, ahead, found)
-    return found
+    # Here a week is seven days that end on today's weekday, and week 0 ends today.
+    this_week = rows[:, RECENT_DAYS - 7 : RECENT_DAYS]
+    ages = np.arange(1, np.clip((today.max() - RECENT_DAYS) // 7, 1, POOLED_WEEKS[-1] - 1) + 1)
+    earlier = almanac.days_at(sensors[:, None], this_week - 7 * ages[:, None, None], holidays=False)
+    spans = [mean_of(earlier[first - 1 : stop - 1]) for first, stop in pairwise(POOLED_WEEKS)]
+    days[:, pooled], rows[:, pooled] = np.hstack(spans), np.tile(this_week, len(spans))
 
+    totals, hours = day_sums(zeroed(days)), day_sums(seen_in(days))
+    closed = _closure(totals / hours, hours)
+    days[closed], totals[closed], hours[closed] = np.nan, 0, 0
+    scale = _scale(totals, hours)
+    _add_old_holidays(almanac, sensors, scale, days, rows)
+    divisor = np.where(scale > 0, scale, np.float32(1))[:, None, None]
+    np.minimum(days / divisor, HIGHEST, out=days)
 
-@compiled
-def _fill(
-    almanac: Almanac,
-    sensors: Integers,
-    todays: Integers,
-    last_hours: Integers,
-    ahead: Integers,
-    into: Samples,
-) -> None:
-    for sample in range(len(sensors)):
-        diary, today = almanac.means[sensors[sample]], todays[sample]
-        days, rows = into.sources[sample], into.source_rows[sample]
-        first = today + 1 - RECENT_DAYS
-        for place in range(RECENT_DAYS):
-            rows[place] = first + place
-            if 0 <= rows[place] - RECENT_DAYS < len(diary):
-                for hour in range(last_hours[sample] + 1 if rows[place] == today else HOURS):
-                    days[place, hour] = diary[rows[place] - RECENT_DAYS, hour]
-        _pool_weeks(diary, almanac.holiday, today, days[RECENT_DAYS:], rows[RECENT_DAYS:])
-        _forget_closure(days)
-        mean = _scale(days)
-        _old_holidays(diary, almanac.holiday, first, mean, days[-HOLIDAYS:], rows[-HOLIDAYS:])
-        into.scale[sample] = mean
-        divisor = mean if mean > 0 else np.float32(1)
-        _divide(days, divisor)
-        weekday, holiday = almanac.weekday[first : today + 1], almanac.holiday[first : today + 1]
-        running_levels(days, weekday, holiday, into.levels[sample])
-        usual_week(
-            days, into.levels[sample], weekday, holiday, into.profile[sample], into.kinds[sample]
-        )
-        _year_before(diary, today, ahead[sample], into.last_year[sample])
-        week, calendar = into.long_run[sample], slice(RECENT_DAYS, None)
-        long_run_week(
-            diary, today - RECENT_DAYS, almanac.weekday[calendar], almanac.holiday[calendar], week
-        )
-        _divide(week, divisor)
+    weekday, holiday = almanac.weekday[rows[:, recent]], almanac.holiday[rows[:, recent]]
+    levels = running_levels(days[:, recent], holiday)
+    levelled = days[:, recent] / levels[..., None]
+    kinds = kinds_of_day(levelled, holiday | (weekday >= 5), days[:, RECENT_DAYS:])
+    by_weekday = each, weekday[:, :7].argsort()
+    profile = usual_week(levelled, holiday, kinds[each, weekday[:, :7] // 5, 0])[by_weekday]
+    long_run = np.minimum(median_of(earlier[:LONG_RUN_WEEKS])[0][by_weekday] / divisor, HIGHEST)
+
+    level = profile.mean(axis=(1, 2)) + LEAST_LEVEL
+    now, then = (week.sum(axis=(1, 2)) for week in (profile * seen_in(long_run), zeroed(long_run)))
+    growth = np.minimum((now + LEAST_LEVEL * HOURS) / (then + LEAST_LEVEL * HOURS), HIGHEST)
+    last_year = _year_before(almanac, sensors, today, ahead)
+    return Samples(scale, days, rows, profile, kinds, long_run, levels, last_year, level, growth)
 
 
-@compiled
-def _divide(days: Floats, divisor: np.float32) -> None:
-    for day in range(len(days)):
-        for hour in range(HOURS):
-            value = days[day, hour] / divisor
-            days[day, hour] = np.float32(HIGHEST) if value > HIGHEST else value
+def _closure(means: Floats, hours: Floats) -> NDArray[np.bool_]:
+    """The source days of a closure that has ended, which say nothing of the road now."""
+    # Each whole day, from today backwards, is tried as the first of the days since a reopening.
+    latest_first = means[:, RECENT_DAYS - 1 :: -1]
+    is_whole = hours[:, RECENT_DAYS - 1 : CLOSURE_DAYS - 1 : -1] >= HOURS * 3 // 4
+    since = np.where(is_whole, latest_first[:, :-CLOSURE_DAYS], np.nan)
+    closed = zeroed(since).cumsum(axis=1, dtype=float) / is_whole.cumsum(axis=1) / REOPENING
+    # The day before may be the one on which it reopened.
+    before = sliding_window_view(latest_first[:, 2:], since.shape[1], axis=1).max(axis=1)
+    reopened = is_whole & (before < closed) & (np.fmin.accumulate(since, axis=1) > 3 * closed)
+    age, day = reopened.argmax(axis=1, keepdims=True), np.arange(SOURCES)
+    is_since = (day >= RECENT_DAYS - 1 - age) & (day < RECENT_DAYS)
+    is_low = means < np.take_along_axis(closed, age, axis=1)
+    forgotten: NDArray[np.bool_] = reopened.any(axis=1, keepdims=True) & is_low & ~is_since
+    return forgotten
 
 
-@compiled
-def _forget_closure(days: Floats) -> None:
-    """Once a road has reopened, blank the days of its closure, which say nothing of it now."""
-    means = np.zeros(len(days), np.float32)
-    for day in range(len(days)):
-        means[day] = mean_of(days[day : day + 1])
-    since, whole_days, lowest = 0.0, 0, np.inf
-    for first in range(RECENT_DAYS - 1, CLOSURE_DAYS - 1, -1):
-        if _hours_seen(days[first : first + 1]) < HOURS * 3 // 4:
-            continue
-        since, whole_days, lowest = since + means[first], whole_days + 1, min(lowest, means[first])
-        closed, closed_days = since / whole_days / REOPENING, 0
-        # The day before may be the one on which it reopened.
-        for day in range(first - CLOSURE_DAYS, first - 1):
-            closed_days += means[day] < closed
-        if closed_days == CLOSURE_DAYS - 1 and lowest > 3 * closed:
-            for day in range(len(days)):
-                if not first <= day < RECENT_DAYS and means[day] < closed:
-                    for hour in range(HOURS):
-                        days[day, hour] = np.nan
-            return
-
-
-@compiled
-def _scale(days: Floats) -> np.float32:
+def _scale(totals: Floats, hours: Floats) -> Floats:
     """The recent days' mean. A few hours may be a quiet night, so older weeks make up a lack."""
-    recent, older = mean_of(days[:RECENT_DAYS]), mean_of(days[RECENT_DAYS:])
-    if np.isnan(recent) or np.isnan(older):
-        return older if np.isnan(recent) else recent
-    return np.float32(
-        older + (recent - older) * min(_hours_seen(days[:RECENT_DAYS]) / SCALE_HOURS, 1)
-    )
+    total, count = (np.add.reduceat(each, [0, RECENT_DAYS], axis=1) for each in (totals, hours))
+    recent, older = (total / count).T
+    blend = older + (recent - older) * np.minimum(count[:, 0] / SCALE_HOURS, 1)
+    return np.where(np.isnan(blend), np.fmax(recent, older), blend)
 
 
-@compiled
-def _hours_seen(days: Floats) -> int:
-    count = 0
-    for day in range(len(days)):
-        for hour in range(HOURS):
-            count += not np.isnan(days[day, hour])
-    return count
-
-
-@compiled
-def _pool_weeks(
-    diary: Floats, holiday: NDArray[np.bool_], today: int, into: Floats, rows: Integers
-) -> None:
-    for span in range(len(POOLED_WEEKS) - 1):
-        for offset in range(7):
-            total, count = np.zeros(HOURS, np.float32), np.zeros(HOURS, np.float32)
-            for week in range(POOLED_WEEKS[span], POOLED_WEEKS[span + 1]):
-                row = today - 6 + offset - 7 * week
-                if 0 <= row - RECENT_DAYS < len(diary) and not holiday[row]:
-                    add_day(diary[row - RECENT_DAYS], total, count)
-            for hour in range(HOURS):
-                into[7 * span + offset, hour] = total[hour] / count[hour]
-            rows[7 * span + offset] = today - 6 + offset
-
-
-@compiled
-def _old_holidays(
-    diary: Floats,
-    holiday: NDArray[np.bool_],
-    before: int,
-    mean: np.float32,
-    into: Floats,
-    rows: Integers,
+def _add_old_holidays(
+    almanac: Almanac, sensors: Integers, scale: Floats, days: Floats, rows: Integers
 ) -> None:
     """Each is moved from the level of the weeks around it to the recent days' mean."""
-    place = 0
-    for row in range(before - 1, max(before - YEAR, RECENT_DAYS - 1), -1):
-        day = row - RECENT_DAYS
-        if (
-            place < HOLIDAYS
-            and holiday[row]
-            and day < len(diary)
-            and mean_of(diary[day : day + 1]) > 0
-        ):
-            around = mean_of(diary[max(day - 7, 0) : day + 7])
-            for hour in range(HOURS):
-                into[place, hour] = diary[day, hour] * (mean / around)
-            rows[place] = row
-            place += 1
+    first, holidays = rows[:, :1], np.flatnonzero(almanac.holiday)[::-1]
+    sample, which = np.nonzero((holidays < first) & (holidays > first - YEAR))
+    values = almanac.days_at(sensors[sample], holidays[which])
+    usable = np.flatnonzero(day_sums(zeroed(values)) > 0)
+    place = np.arange(len(usable)) - np.searchsorted(sample[usable], sample[usable])
+    kept, place = usable[place < HOLIDAYS], place[place < HOLIDAYS] - HOLIDAYS
+    sample, row = sample[kept], holidays[which[kept]]
+    around = almanac.days_at(sensors[sample, None], row[:, None] + np.arange(-7, 7))
+    level = zeroed(around).sum(axis=(1, 2)) / seen_in(around).sum(axis=(1, 2))
+    days[sample, place], rows[sample, place] = values[kept] * (scale[sample] / level)[:, None], row
 
 
-@compiled
-def _year_before(diary: Floats, today: int, ahead: Integers, into: Floats) -> None:
+def _year_before(almanac: Almanac, sensors: Integers, today: Integers, ahead: Integers) -> Floats:
     """Each target day a year ago, against the same weekday in the weeks before today a year ago."""
-    then = today - YEAR - RECENT_DAYS  # in the diary
-    for target in range(len(ahead)):
-        day = then + ahead[target]
-        if not 0 <= day < len(diary):
-            continue
-        total, count = np.zeros(HOURS, np.float32), np.zeros(HOURS, np.float32)
-        for earlier in range(then - (then - day) % 7, max(then - RECENT_DAYS, -1), -7):
-            if earlier < len(diary):
-                add_day(diary[earlier], total, count)
-        contrasts(diary[day], total, count, into[target])
+    then = today[:, None] - YEAR
+    ages = np.arange(0, RECENT_DAYS, 7)[:, None, None] + -ahead % 7
+    before = almanac.days_at(sensors[:, None], then - ages)
+    days = almanac.days_at(sensors[:, None], then + ahead)
+    return contrasts(days, zeroed(before).sum(axis=0), count_of(before))

@@ -3,23 +3,18 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from roadcast.anchors.diary import HOURS
-from roadcast.compiled import compiled
-from roadcast.models.days.almanac import RECENT_DAYS, Almanac, mean_of
+from roadcast.models.days.almanac import RECENT_DAYS, Almanac
+from roadcast.models.days.gaps import day_sums, pick_days, seen_in, zeroed
 from roadcast.models.days.samples import Samples
-from roadcast.models.days.tokens import QUIET, SourceTokens, growth_since
-from roadcast.models.days.usual import LEAST_LEVEL
+from roadcast.models.days.tokens import QUIET, SourceTokens
 from roadcast.network import Floats
 from roadcast.network.clock import Integers
 
 SPANS = (1, 2, 4, 8, 16, 24, 48, 96, 168)  # hours before the issue time
-_DAYS = 3 * len(SPANS)  # where the last eight days' ratios begin
-_WEEKS = _DAYS + 8  # the share seen of each of eight groups of source days
-_NOW = _WEEKS + 8  # the current level and the time of day
-_LIKENESS = _NOW + 2
-_RECORD = _LIKENESS + 3
-SUMMARY_FEATURES = _RECORD + 5
+SUMMARY_FEATURES = 3 * len(SPANS) + 8 + 8 + 2 + 3 + 5  # in the order of `summaries`
 
 
 class Summaries(NamedTuple):
@@ -30,98 +25,78 @@ class Summaries(NamedTuple):
 def summaries(
     almanac: Almanac, found: Samples, sources: SourceTokens, last_hours: Integers
 ) -> Summaries:
-    size = len(last_hours)
-    made = Summaries(np.zeros((size, SUMMARY_FEATURES), np.float32), np.zeros(size, np.float32))
-    _summarise(almanac, found, sources, last_hours, made)
-    return made
+    each, today = np.arange(len(last_hours)), found.source_rows[:, RECENT_DAYS - 1]
+
+    def last_week(days: Floats, sample: Integers, today: Integers | int) -> Floats:
+        """(sample, hour): the latest hours of (sample, day, hour) values, newest first."""
+        weeks = sliding_window_view(days.reshape(len(days), -1), SPANS[-1], axis=1)
+        return weeks[sample, today * HOURS + last_hours + 1 - SPANS[-1], ::-1]
+
+    def over_spans(hours: Floats) -> Floats:
+        return np.add.reduceat(hours, (0, *SPANS[:-1]), axis=1).cumsum(axis=1)
+
+    weekdays = almanac.weekday[found.source_rows[:, RECENT_DAYS - 8 : RECENT_DAYS]]
+    usual = last_week(pick_days(found.profile, weekdays), each, 7)
+    actual, seen = (last_week(x, each, RECENT_DAYS - 1) for x in (sources.values, sources.seen))
+    network = last_week(almanac.departure[None], 0 * each, today)
+    quiet = QUIET * found.level[:, None]
+    ratios = (over_spans(actual) + quiet) / (over_spans(usual * seen) + quiet)
+    features = [
+        np.arcsinh(5 * np.log(ratios)),
+        over_spans(seen) / SPANS,
+        4 * over_spans(network) / SPANS,
+        np.arcsinh(5 * sources.ratios[:, RECENT_DAYS - 1 : RECENT_DAYS - 9 : -1]) / 2,
+        day_sums(sources.seen[:, : 8 * 7].reshape(len(each), 8, -1)) / (7 * HOURS),
+        np.arcsinh(3 * np.log(found.level)),
+        last_hours / 12 - 1,
+        *_likeness(sources),
+        *_track_record(sources, pick_days(found.long_run, weekdays[:, 1:]), found.growth),
+    ]
+    last_value = np.where(seen[:, 0], actual[:, 0], usual[:, 0])
+    return Summaries(np.column_stack(features).astype(np.float32), last_value)
 
 
-@compiled
-def _summarise(
-    almanac: Almanac, found: Samples, sources: SourceTokens, last_hours: Integers, into: Summaries
-) -> None:
-    for sample in range(len(last_hours)):
-        features, days, seen = into.features[sample], sources.values[sample], sources.seen[sample]
-        level = mean_of(found.profile[sample]) + LEAST_LEVEL
-        # For each span: its ratio to the usual, the share seen, and the network's departure.
-        actual, expected, hours, network, span = 0.0, 0.0, 0.0, 0.0, 0
-        for age in range(SPANS[-1]):
-            place, hour = divmod((RECENT_DAYS - 1) * HOURS + last_hours[sample] - age, HOURS)
-            row = found.source_rows[sample, place]
-            usual = found.profile[sample, almanac.weekday[row], hour]
-            actual += days[place, hour]
-            expected += usual * seen[place, hour]
-            hours += seen[place, hour]
-            network += almanac.departure[row, hour]
-            if age == 0:
-                into.last_value[sample] = actual if hours else usual
-            if age + 1 == SPANS[span]:
-                ratio = (actual + QUIET * level) / (expected + QUIET * level)
-                features[span] = np.arcsinh(5 * np.log(ratio))
-                features[len(SPANS) + span] = hours / (age + 1)
-                features[2 * len(SPANS) + span] = 4 * network / (age + 1)
-                span += 1
-        ratios = sources.ratios[sample]
-        for index in range(8):
-            features[_DAYS + index] = np.arcsinh(5 * ratios[RECENT_DAYS - 1 - index]) / 2
-            features[_WEEKS + index] = mean_of(seen[7 * index : 7 * index + 7])
-        features[_NOW] = np.arcsinh(3 * np.log(level))
-        features[_NOW + 1] = last_hours[sample] / 12 - 1
-        _likeness(days, seen, sources.rests[sample], ratios, features[_LIKENESS:])
-        weekday = almanac.weekday[found.source_rows[sample, 0]]
-        growth = growth_since(found.long_run[sample], found.profile[sample])
-        _track_record(
-            days, seen, ratios, found.long_run[sample], weekday, growth, features[_RECORD:]
-        )
-
-
-@compiled
-def _track_record(
-    days: Floats,
-    seen: Floats,
-    ratios: Floats,
-    long_run: Floats,
-    first_weekday: int,
-    growth: float,
-    into: Floats,
-) -> None:
+def _track_record(sources: SourceTokens, long_run: Floats, growth: Floats) -> list[Floats]:
     """How well the last seven days were foretold by the long run, and by the weeks before them.
 
     Each guess is judged against the week before, at the level that the day turned out to have.
     """
-    week_before = weeks_before = as_it_was = rescaled = 1e-3
-    for day in range(RECENT_DAYS - 7, RECENT_DAYS):
-        gains = np.exp(ratios[day] - ratios[day % 7 : day : 7])
-        gain = growth * np.exp(ratios[day])
-        for hour in range(HOURS):
-            old, actual = long_run[(first_weekday + day) % 7, hour], days[day, hour]
-            if seen[day, hour] and seen[day - 7, hour] and not np.isnan(old):
-                total = count = 0.0
-                for week in range(len(gains)):
-                    total += gains[week] * days[day % 7 + 7 * week, hour]
-                    count += seen[day % 7 + 7 * week, hour]
-                week_before += abs(actual - gains[-1] * days[day - 7, hour])
-                weeks_before += abs(actual - total / count)
-                as_it_was += abs(actual - old)
-                rescaled += abs(actual - gain * old)
-    into[0] = np.arcsinh(4 * np.log(weeks_before / week_before))
-    into[1] = np.arcsinh(4 * np.log(rescaled / week_before))
-    into[2] = np.arcsinh(8 * np.log(rescaled / weeks_before))
-    into[3] = np.arcsinh(4 * np.log(as_it_was / rescaled))
-    into[4] = np.arcsinh(8 * np.log(growth))
+    days, seen, ratios = (
+        each[:, :RECENT_DAYS].reshape(len(each), -1, 7, *each.shape[2:])
+        for each in (sources.values, sources.seen, sources.ratios)
+    )
+    judged, old = seen[:, -1] * seen[:, -2] * seen_in(long_run), zeroed(long_run)
+
+    def error(guess: Floats) -> Floats:
+        total: Floats = np.einsum("sdh,sdh->s", abs(days[:, -1] - guess), judged) + 1e-3
+        return total
+
+    moved = np.exp(ratios[:, -1:] - ratios[:, :-1])[..., None] * days[:, :-1]
+    week_before, as_it_was = error(moved[:, -1]), error(old)
+    weeks_before = error(moved.sum(axis=1) / np.maximum(seen[:, :-1].sum(axis=1), 1))
+    rescaled = error((growth[:, None] * np.exp(ratios[:, -1]))[..., None] * old)
+    return [
+        np.arcsinh(4 * np.log(weeks_before / week_before)),
+        np.arcsinh(4 * np.log(rescaled / week_before)),
+        np.arcsinh(8 * np.log(rescaled / weeks_before)),
+        np.arcsinh(4 * np.log(as_it_was / rescaled)),
+        np.arcsinh(8 * np.log(growth)),
+    ]
 
 
-@compiled
-def _likeness(days: Floats, seen: Floats, rests: Floats, ratios: Floats, into: Floats) -> None:
+def _likeness(sources: SourceTokens) -> list[Floats]:
     """How unlike a day is that of a week before; and against that, a day and two weeks before."""
-    for place, apart in enumerate((1, 7, 14)):
-        difference, total = np.float32(0), np.float32(0)
-        for day in range(apart, RECENT_DAYS):
-            if rests[day] == rests[day - apart]:
-                rescale = np.exp(ratios[day] - ratios[day - apart])
-                for hour in range(HOURS):
-                    both = seen[day, hour] * seen[day - apart, hour]
-                    difference += both * abs(days[day, hour] - rescale * days[day - apart, hour])
-                    total += both * days[day, hour]
-        into[place] = np.log(difference / total + 0.01) + 2 if total else into[max(place - 1, 0)]
-    into[0], into[2] = np.tanh(4 * (into[0] - into[1])), np.tanh(4 * (into[2] - into[1]))
+    days, seen, _, rests, ratios = (each[:, :RECENT_DAYS] for each in sources)
+    unlike = [np.zeros(len(days), np.float32)]
+    for apart in (1, 7, 14):
+        rescale = np.exp(ratios[:, apart:] - ratios[:, :-apart])[..., None]
+        both = seen[:, apart:] * seen[:, :-apart]
+        both[rests[:, apart:] != rests[:, :-apart]] = 0
+        difference = np.einsum(
+            "sdh,sdh->s", both, abs(days[:, apart:] - rescale * days[:, :-apart])
+        )
+        total = np.einsum("sdh,sdh->s", both, days[:, apart:])
+        share = np.divide(difference, total, out=np.zeros_like(total), where=total > 0)
+        unlike.append(np.where(total > 0, np.log(share + 0.01) + 2, unlike[-1]))
+    _, day, week, fortnight = unlike
+    return [np.tanh(4 * (day - week)), week, np.tanh(4 * (fortnight - week))]
