@@ -123,7 +123,7 @@ class Climatology:
                 ):
                     count[group] -= 1
                     weight = -(level.decay ** count[group])
-                    _add(table[group], 1.0, weight, readings[oldest.rows], oldest.slot_of_day)
+                    _add(table[group], weight, readings[oldest.rows], oldest.slot_of_day)
             removed = position + lag
             if position >= lag:
                 rotated._absorb(readings, days[position - lag])
@@ -146,31 +146,35 @@ class Climatology:
 
     def _absorb(self, readings: Floats, day: _Day) -> None:
         for level, table, group in zip(self.levels, self.sums, day.groups, strict=True):
-            _add(table[group], level.decay, 1.0, readings[day.rows], day.slot_of_day)
+            if level.decay != 1:
+                _fade(table[group].reshape(-1), np.float32(level.decay))
+            _add(table[group], 1.0, readings[day.rows], day.slot_of_day)
 
     def _read(self, day: _Day, into: Usual) -> None:
         count, total, squares = self.sums[0].sum((0, 1))
         count[count < _EMPTY] = np.nan
         overall = total / count, (squares / count - np.square(total / count)).clip(0)
         mean, variance = (np.tile(each, (len(day.slot_of_day), 1)) for each in overall)
+        pooled = np.empty(3 * len(count), np.float32)
         into.support[day.rows] = self.sums[0][day.groups[0], day.slot_of_day, 0]
         for index, (level, group) in enumerate(zip(self.levels, day.groups, strict=True)):
-            cells, taps = self.sums[index][group], level.taps(self.clock.step)
-            _refine(mean, variance, cells, day.slot_of_day, taps, np.float32(level.shrinkage))
+            cells = self.sums[index][group].reshape(self.clock.slots_per_day, -1)
+            taps, shrinkage = level.taps(self.clock.step), np.float32(level.shrinkage)
+            _refine(mean, variance, cells, day.slot_of_day, taps, shrinkage, pooled)
             into.mean[index, day.rows] = mean
             if index == self.main:
                 np.sqrt(variance, out=into.spread[day.rows])
 
 
 @compiled
-def _add(
-    cells: Floats, decay: float, weight: float, readings: Floats, slot_of_day: Integers
-) -> None:
-    if decay != 1:
-        flat = cells.reshape(-1)
-        for index in range(len(flat)):
-            # Without the floor, a long outage ends in subnormal numbers, which are very slow.
-            flat[index] = flat[index] * np.float32(decay) if abs(flat[index]) > 1e-20 else 0
+def _fade(sums: Floats, decay: np.float32) -> None:
+    for index in range(len(sums)):
+        # Without the floor, a long outage ends in subnormal numbers, which are very slow.
+        sums[index] = sums[index] * decay if abs(sums[index]) > 1e-20 else 0
+
+
+@compiled
+def _add(cells: Floats, weight: float, readings: Floats, slot_of_day: Integers) -> None:
     for row in range(len(slot_of_day)):
         cell = cells[slot_of_day[row]]
         for sensor in range(readings.shape[1]):
@@ -190,17 +194,20 @@ def _refine(
     slot_of_day: Integers,
     taps: Floats,
     shrinkage: np.float32,
+    pooled: Floats,
 ) -> None:
-    """Move the coarser level's mean and variance, in place, toward this level's cells."""
+    """Move the coarser level's mean and variance, in place, toward this level's cells.
+
+    `cells` is (slot of day, power x sensor), and `pooled` is room for one of its rows.
+    """
     sensors, reach = mean.shape[1], len(taps) // 2
-    by_slot = cells.reshape(len(cells), -1)
-    pooled = np.empty(3 * sensors, np.float32)
     counts, totals, squares = pooled[:sensors], pooled[sensors:], pooled[2 * sensors :]
     for row in range(len(slot_of_day)):
         slot = slot_of_day[row]
-        pooled[:] = 0
+        for index in range(len(pooled)):
+            pooled[index] = 0
         for neighbour in range(max(slot - reach, 0), min(slot + reach + 1, len(cells))):
-            tap, cell = taps[neighbour - slot + reach], by_slot[neighbour]
+            tap, cell = taps[neighbour - slot + reach], cells[neighbour]
             for index in range(len(pooled)):
                 pooled[index] += tap * cell[index]
         means, variances = mean[row], variance[row]

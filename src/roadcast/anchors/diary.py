@@ -32,7 +32,10 @@ class Diary:
         first, stop = hours_of(range(start, start + len(readings)), clock)
         first_day, days = first[0] // HOURS, (stop[-1] - 1) // HOURS - first[0] // HOURS + 1
         origin = first_day * HOURS
-        means = _hourly_means(readings, first - origin, stop - origin, days * HOURS)
+        means, counts = np.zeros((2, days * HOURS, readings.shape[1]), np.float32)
+        _add_to_hours(readings, first - origin, stop - origin, means, counts)
+        with np.errstate(invalid="ignore"):
+            means /= counts
         return cls(int(first_day), np.ascontiguousarray(means.T).reshape(-1, days, HOURS))
 
     @property
@@ -71,14 +74,12 @@ def finished_hours(step: int) -> Integers:
 
 
 @compiled
-def _hourly_means(readings: Floats, first: Integers, stop: Integers, hours: int) -> Floats:
-    totals = np.zeros((hours, readings.shape[1]), np.float32)
-    counts = np.zeros_like(totals)
+def _add_to_hours(
+    readings: Floats, first: Integers, stop: Integers, totals: Floats, counts: Floats
+) -> None:
     for row in range(len(readings)):
         for hour in range(first[row], stop[row]):
             for sensor in range(readings.shape[1]):
                 if not np.isnan(readings[row, sensor]):
                     totals[hour, sensor] += readings[row, sensor]
                     counts[hour, sensor] += 1
-    totals /= counts
-    return totals

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from roadcast.compiled import compiled, inlined
+from roadcast.compiled import inlined
 from roadcast.health.state import Records
 
 ALLOWANCE = np.log(1.35)  # a day within this factor of the level is no evidence of a change
@@ -58,7 +58,7 @@ def follow_level(run: Any, habits: Records, sensor: int, day: int, per_hour: flo
                     habit["settled"] = habit["level"]
 
 
-@compiled
+@inlined
 def _change_level(run: Any, habits: Records, shift: float, per_hour: float) -> None:
     factor = np.exp(shift - run["shift"])
     for habit in habits:

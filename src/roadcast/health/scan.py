@@ -28,7 +28,6 @@ class Slots(NamedTuple):
     holiday: NDArray[np.bool_]
 
 
-@compiled
 def find_faults(
     readings: Floats,
     in_works: NDArray[np.bool_],
@@ -39,7 +38,27 @@ def find_faults(
 ) -> tuple[Faults, list[LevelChange]]:
     """Judge (time, sensor) readings, and learn from them."""
     faults = np.empty(readings.shape, np.uint8)
-    changes = [(0, 0, 0.0) for _ in range(0)]  # empty, but with a type
+    since, shifts = np.empty((2, np.count_nonzero(slots.ends_day), len(runs)), np.float32)
+    _scan(readings, in_works, slots, habits, runs, rules, faults, since, shifts)
+    changed = np.nonzero(since)
+    days, ratios = since[changed].astype(int), np.exp(shifts[changed], dtype=float)
+    return faults, list(zip(changed[1].tolist(), days.tolist(), ratios.tolist(), strict=True))
+
+
+@compiled
+def _scan(
+    readings: Floats,
+    in_works: NDArray[np.bool_],
+    slots: Slots,
+    habits: Records,
+    runs: Records,
+    rules: Rules,
+    faults: Faults,
+    since: Floats,
+    shifts: Floats,
+) -> None:
+    """Fill `faults`, and for each (midnight, sensor) the first day and log size of any change."""
+    midnights = 0
     feed = _feed_of(runs)
     for row in range(readings.shape[0]):
         hour = slots.habit[row]
@@ -61,11 +80,10 @@ def find_faults(
         if slots.ends_day[row]:
             _end_day(habits, runs, slots, row, rules.per_hour)
             feed = _feed_of(runs)
-            for sensor, run in enumerate(runs):
-                if run["since"]:
-                    ratio = np.exp(np.float64(run["shift"] - run["shift_before"]))
-                    changes.append((sensor, int(run["since"]), ratio))
-    return faults, changes
+            for sensor in range(len(runs)):
+                since[midnights, sensor] = runs[sensor]["since"]
+                shifts[midnights, sensor] = runs[sensor]["shift"] - runs[sensor]["shift_before"]
+            midnights += 1
 
 
 @inlined
@@ -88,7 +106,7 @@ def _learn_from(
         run["expected"] += habit["settled"]
 
 
-@compiled
+@inlined
 def _end_day(habits: Records, runs: Records, slots: Slots, row: int, per_hour: float) -> None:
     day, is_holiday = slots.day[row], slots.holiday[row]
     midnight = slots.habit[row] // 24 * 24  # the first of today's habits
@@ -116,7 +134,7 @@ def _end_day(habits: Records, runs: Records, slots: Slots, row: int, per_hour: f
         run["repeats"] = repeats / 24
 
 
-@compiled
+@inlined
 def _feed_of(runs: Records) -> Feed:
     proven = detectors = holds = repeats = 0.0
     for run in runs:

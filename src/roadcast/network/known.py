@@ -213,6 +213,7 @@ class Known:
                 np.full(len(slots), np.asarray(known_at) * step + self.clock.phase),
                 total,
                 covered,
+                np.zeros(total.shape, np.int64),
             )
         values = np.divide(total, covered, out=np.full_like(total, np.nan), where=covered > 0)
         return Laid(values.astype(np.float32), covered.astype(np.float32), column_of)

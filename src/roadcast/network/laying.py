@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from roadcast.compiled import compiled
+from roadcast.compiled import compiled, inlined
 from roadcast.network.clock import Integers
 
 PARTS = 48
@@ -18,13 +18,14 @@ def lay(
     known_by: Integers,
     total: NDArray[np.float64],
     covered: NDArray[np.float64],
+    taken: Integers,
 ) -> None:
     """Each row in turn fills what is left of the slots that it overlaps.
 
     A row has a span in slots, the times when it was published and withdrawn, and a column, which
-    is negative for all of them. `known_by` is a time for each slot.
+    is negative for all of them. `known_by` is a time for each slot. The last three start as zeros;
+    `taken` gets a bit for each part of a slot, to tell overlaps.
     """
-    taken = np.zeros(total.shape, np.int64)  # a bit for each part of a slot, to tell overlaps
     for row in range(len(spans)):
         start, end, own = spans[row, 0], spans[row, 1], columns[row]
         first, stop = (0, total.shape[1]) if own < 0 else (own, own + 1)
@@ -42,7 +43,7 @@ def lay(
                     covered[slot, column] += share
 
 
-@compiled
+@inlined
 def _count(bits: int) -> int:
     count = 0
     while bits:

@@ -19,7 +19,9 @@ class Mean:
     sums: Sums = field(default_factory=lambda: np.zeros((2, 1)))  # totals and counts, by step
 
     def add(self, values: Floats | Mask, cells: Mask) -> None:
-        self.sums = self.sums + _sum_by_step(values, cells)
+        sums = np.zeros((2, cells.shape[1]))
+        _sum_by_step(values, cells, sums)
+        self.sums = self.sums + sums
 
     def at_steps(self, steps: range) -> "Mean":
         """Only this run of steps, counted from 1."""
@@ -58,8 +60,7 @@ def within_20_percent(forecast: Floats, truth: Floats) -> Mask:
 
 
 @compiled
-def _sum_by_step(values: Floats | Mask, cells: Mask) -> Sums:
-    sums = np.zeros((2, cells.shape[1]))
+def _sum_by_step(values: Floats | Mask, cells: Mask, sums: Sums) -> None:
     for window in range(cells.shape[0]):
         for step in range(cells.shape[1]):
             total = count = 0.0
@@ -69,4 +70,3 @@ def _sum_by_step(values: Floats | Mask, cells: Mask) -> Sums:
                     count += 1
             sums[0, step] += total
             sums[1, step] += count
-    return sums

@@ -50,7 +50,9 @@ class Errors:
             floor: Truth under this is left out of MAPE; see `mape_floor`.
         """
         floor = float(np.float32(floor))  # or a stored 0.01 would be just under a floor of 0.01
-        return cls(_sum_last_axis(np.broadcast_to(forecast, truth.shape), truth, floor))
+        sums = np.empty((*truth.shape[:2], 6))
+        _sum_last_axis(np.broadcast_to(forecast, truth.shape), truth, floor, sums)
+        return cls(sums)
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
@@ -138,8 +140,7 @@ class RunningErrors:
 
 
 @compiled
-def _sum_last_axis(forecast: Floats, truth: Floats, floor: float) -> Sums:
-    sums = np.zeros((*truth.shape[:2], 6))
+def _sum_last_axis(forecast: Floats, truth: Floats, floor: float, sums: Sums) -> None:
     for window in range(truth.shape[0]):
         for step in range(truth.shape[1]):
             cells = absolute = squared = total = relative = above_floor = 0.0
@@ -157,4 +158,3 @@ def _sum_last_axis(forecast: Floats, truth: Floats, floor: float) -> Sums:
                     above_floor += 1
             for index, value in enumerate((cells, absolute, squared, total, relative, above_floor)):
                 sums[window, step, index] = value
-    return sums

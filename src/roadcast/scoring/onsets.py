@@ -10,7 +10,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from roadcast.compiled import compiled
 from roadcast.scoring.means import Mask
 from roadcast.scoring.metrics import Sums
 
@@ -67,20 +66,12 @@ def quiet_steps(step: int) -> int:
     return max(QUIET_SECONDS // step, 1)
 
 
-@compiled
 def _ended_alerts(congested: Mask, warned: Mask, quiet: int) -> tuple[Sums, Sums]:
-    all_raised, all_started = [], []
-    for sensor in range(congested.shape[1]):
-        raised = started = latest = np.nan
-        for now in range(len(congested)):
-            if now - latest > quiet:
-                all_raised.append(raised)
-                all_started.append(started)
-                raised = started = latest = np.nan
-            if congested[now, sensor] or warned[now, sensor]:
-                latest = now
-                if np.isnan(raised):
-                    raised = now
-                if congested[now, sensor] and np.isnan(started):
-                    started = now
-    return np.array(all_raised), np.array(all_started)
+    """The slot in which each was raised, and that in which it started or else NaN."""
+    sensor, slot = np.nonzero((congested | warned).T)
+    # Laid end to end with a quiet spell between, the sensors' signs are one series.
+    signs = sensor * (len(congested) + quiet) + slot
+    first = np.flatnonzero(np.diff(signs, prepend=-quiet - 1) > quiet)
+    started = np.fmin.reduceat(np.where(congested[slot, sensor], slot, np.nan), first)
+    has_ended = np.maximum.reduceat(slot, first) + quiet < len(congested) - 1
+    return slot[first[has_ended]].astype(float), started[has_ended]

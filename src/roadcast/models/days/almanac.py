@@ -66,7 +66,8 @@ class Almanac(NamedTuple):
     def days_at(self, sensors: Integers, rows: Integers, holidays: bool = True) -> Floats:
         """Sensors' hourly means in these rows, less `holidays` if False; NaN outside the diary."""
         days, length = rows - RECENT_DAYS, self.means.shape[1]
-        found = self.means.reshape(-1, HOURS).take(sensors * length + days, axis=0, mode="clip")
+        positions = sensors * length + days
+        found: Floats = self.means.reshape(-1, HOURS).take(positions, axis=0, mode="clip")
         unknown = (days < 0) | (days >= length)
         found[unknown if holidays else unknown | self.holiday.take(rows, mode="clip")] = np.nan
         return found

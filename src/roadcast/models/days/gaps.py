@@ -35,7 +35,8 @@ def count_of(values: Floats) -> Counts:
 def pick_days(days: Floats, positions: Integers) -> Floats:
     """From (sample, day, ...) values, each sample's days at (..., sample, day) positions."""
     first = days.shape[1] * np.arange(len(days))[:, None]
-    return days.reshape(-1, *days.shape[2:]).take(first + positions, axis=0)
+    picked: Floats = days.reshape(-1, *days.shape[2:]).take(first + positions, axis=0)
+    return picked
 
 
 def day_sums(values: Floats) -> Floats:

@@ -110,7 +110,8 @@ def _scale(totals: Floats, hours: Floats) -> Floats:
     total, count = (np.add.reduceat(each, [0, RECENT_DAYS], axis=1) for each in (totals, hours))
     recent, older = (total / count).T
     blend = older + (recent - older) * np.minimum(count[:, 0] / SCALE_HOURS, 1)
-    return np.where(np.isnan(blend), np.fmax(recent, older), blend)
+    scale: Floats = np.where(np.isnan(blend), np.fmax(recent, older), blend)
+    return scale
 
 
 def _add_old_holidays(

@@ -24,7 +24,7 @@ def running_levels(days: Floats, holiday: NDArray[np.bool_]) -> Floats:
     weeks = _ordinary_weeks(days, holiday)
     values, seen = zeroed(weeks), seen_in(weeks)
     mean_week = values.sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
-    actual, expected, hours = (np.hstack(day_sums(x)) for x in (values, mean_week * seen, seen))
+    actual, expected, hours = (np.hstack([*day_sums(x)]) for x in (values, mean_week * seen, seen))
     is_judged = hours >= HOURS // 2
     ratios = (actual + LEAST_LEVEL * hours) / (expected + LEAST_LEVEL * hours)
     ratios[~is_judged] = np.nan
