@@ -191,3 +191,13 @@ def test_a_column_of_the_sensors_table_gives_groups():
 def test_mistakes_are_named(model, noon, options, message):
     with pytest.raises(RoadcastError, match=message):
         model.forecast(noon, **options)
+
+
+def test_a_network_s_mean_speed_allows_for_jams_too_rare_for_any_cell_s_interval():
+    random = np.random.default_rng(0)
+    speeds = random.normal(100, 4, (45 * 24, 30)) - 60 * (random.random((45 * 24, 30)) < 0.03)
+    network = network_of(speeds, unit="km/h")
+    table = PRETRAINED.forecast(network, total="1d", groups="all").iloc[0]
+    assert table.forecast > 99.3  # the median
+    assert table.lower < 100 - 0.03 * 60 < table.upper
+    assert table.upper - table.lower < 4

@@ -13,7 +13,7 @@ from roadcast.effects.regression import Design, Fit, refitted
 from roadcast.effects.signals import VIEWS, Knowing, Signal
 from roadcast.effects.terms import Term
 from roadcast.network import Clock, Floats, Known
-from roadcast.network.clock import EPOCH_WEEKDAY, Integers, turn_of_year
+from roadcast.network.clock import Integers, is_weekend, turn_of_year
 
 NEIGHBOURING_DAYS = 28
 SLOW_DAYS, SLOW_SHARE = 7, 0.8
@@ -37,13 +37,13 @@ class _Days(NamedTuple):
     @classmethod
     def of(cls, first: int, count: int, clock: Clock) -> Self:
         days = np.arange(first, first + count)
-        is_weekend = (days + EPOCH_WEEKDAY) % 7 >= 5
+        weekend = is_weekend(days)
         apart = np.abs(days[:, None] - days)
         # A short history has too few of each weekday, so days of the same kind stand in.
-        alike = (apart % 7 == 0) | ((count < 3 * 7) & (is_weekend[:, None] == is_weekend))
+        alike = (apart % 7 == 0) | ((count < 3 * 7) & (weekend[:, None] == weekend))
         is_plain = ~clock.is_holiday(days) & (turn_of_year(days) < 0)
         alike &= (apart > 0) & (apart <= NEIGHBOURING_DAYS) & is_plain & is_plain[:, None]
-        is_rest = is_weekend | clock.is_holiday(days)
+        is_rest = weekend | clock.is_holiday(days)
         kind_of_hour = (HOURS * is_rest[:, None] + np.arange(HOURS)).ravel()
         return cls(first, kind_of_hour, csr_array((alike / (apart / 7).clip(1)).astype(np.float32)))
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from roadcast.anchors.diary import HOURS, Diary, hours_of
 from roadcast.compiled import compiled
 from roadcast.network import Clock, Floats, Measure
-from roadcast.network.clock import EPOCH_WEEKDAY, HOUR, Integers, turn_of_year
+from roadcast.network.clock import HOUR, Integers, is_weekend, turn_of_year
 from roadcast.network.known import CLOSED_SHARE
 
 COMPARED_WEEKS = 4
@@ -117,8 +117,8 @@ def _evidence(
     counts = in_works & ~(calendar.holiday | (turn_of_year(calendar.day) >= 0))[:, None]
     expected, means = _earlier(diary, slots, clock, 7 * np.arange(1, COMPARED_WEEKS + 1))
     if is_one_day:
-        is_weekend = (calendar.day[0] - np.arange(7) + EPOCH_WEEKDAY) % 7 >= 5
-        like_days = _earlier(diary, slots, clock, np.flatnonzero(is_weekend == is_weekend[0])[1:])
+        kinds = is_weekend(calendar.day[0] - np.arange(7))
+        like_days = _earlier(diary, slots, clock, np.flatnonzero(kinds == kinds[0])[1:])
         expected, means = np.where(np.isnan(expected), like_days, (expected, means))
     is_uncompared = np.ascontiguousarray(in_works & np.isnan(expected))
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -167,6 +167,10 @@ class Clock:
         return times.tz_localize(self.timezone, first_occurrence, nonexistent="shift_forward")
 
 
+def is_weekend(days: Integers) -> NDArray[np.bool_]:
+    return (days + EPOCH_WEEKDAY) % 7 >= 5
+
+
 def turn_of_year(days: Integers) -> Integers:
     """Each day's place among the `TURN_OF_YEAR`, or -1."""
     shifted = (days + 10).astype("M8[D]")  # so that 22 December is the first of a year

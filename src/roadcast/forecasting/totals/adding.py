@@ -78,10 +78,15 @@ class Adder:
 
         # Forecasts are medians. As lopsided errors cancel, their sum nears that of their means.
         below, above = summed(DEFAULT_LEVEL)
-        shift = MEAN_OVER_MEDIAN * (1 - share) * (above - below)
+        down = up = MEAN_OVER_MEDIAN * (above - below)
+        if totals.factor is None and totals.days:
+            # Jams are too rare to show in a cell's interval, but a whole day has its share of them.
+            gaps = periods.joined(0, rehearsal.means_over_medians(periods.ahead, clock))
+            seen = totals.of(periods, gaps, counted)
+            down, up = np.minimum(down, seen), np.maximum(up, seen)
 
         def margins(level: float) -> Floats:
-            narrowed: Floats = share * summed(level) + np.stack([-shift, shift])
+            narrowed: Floats = share * summed(level) + (1 - share) * np.stack([-down, up])
             return narrowed.clip(0, summed(level))
 
         return margins

@@ -5,15 +5,17 @@ at the same sensors together. Unlike a model, it is cheap to run again for every
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
-from roadcast.anchors.diary import HOURS, Diary
+from roadcast.anchors.diary import HOURS, Diary, hours_of
 from roadcast.forecasting.memory import SHORT_DIARY_DAYS
 from roadcast.network import Clock, Floats
-from roadcast.network.clock import EPOCH_WEEKDAY
+from roadcast.network.clock import EPOCH_WEEKDAY, is_weekend
 
 USUAL_DAYS = 28  # before a day, which say what is usual for it
 REHEARSED_DAYS = SHORT_DIARY_DAYS - USUAL_DAYS
@@ -79,6 +81,19 @@ class Rehearsal:
         with np.errstate(invalid="ignore"):
             means: Floats = np.nansum(sizes, axis=1) / (~np.isnan(sizes)).sum(axis=1)
         return means
+
+    def means_over_medians(self, slots: range, clock: Clock) -> Floats:
+        """(slot, sensor): how far the mean lay above the median, at that hour of like days."""
+        days, hours = np.divmod(hours_of(slots, clock)[0], HOURS)
+        return self._mean_gaps[is_weekend(days).astype(int), hours]
+
+    @cached_property
+    def _mean_gaps(self) -> Floats:
+        readings = (self.usual + self.departures).reshape(-1, REHEARSED_DAYS, HOURS)
+        by_day = pd.DataFrame(readings.transpose(1, 2, 0).reshape(REHEARSED_DAYS, -1))
+        kinds = by_day.groupby(is_weekend(np.arange(self.today - REHEARSED_DAYS, self.today)))
+        gaps = (kinds.mean() - kinds.median()).fillna(0)
+        return gaps.to_numpy(np.float32).reshape(2, HOURS, -1)
 
 
 def _likeness(days: np.ndarray, holiday: np.ndarray) -> Floats:
