@@ -27,8 +27,9 @@ docs: .venv/installed
 weights: .venv/installed
 	$(BIN)/python -m roadcast.pretraining "$(DATA)"
 
+# It resumes. PARTS names some parts, and FRESH=1 repeats those that have finished.
 benchmark: $(PEERS)/installed
-	$(PEERS)/bin/python benchmarks/run.py
+	$(PEERS)/bin/python benchmarks/run.py $(PARTS) $(if $(FRESH),--fresh)
 
 $(PEERS)/installed: pyproject.toml benchmarks/requirements.txt
 	$(PYTHON) -m venv $(PEERS)

@@ -10,6 +10,7 @@ With --days, Chronos-2 and `pretrained` see only that many days before each fore
 
 import argparse
 import logging
+import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -26,6 +27,16 @@ from roadcast.evaluation.runs import Trial, run, score
 
 CONTEXT = 2048  # hours
 SCORES = ["day_mae", "week_mae", "coverage"]
+UNAVAILABLE = "skipped, as its weights could not be fetched"
+
+
+def chronos_pipeline(name):
+    """None if the weights are neither here nor to be had."""
+    try:
+        return BaseChronosPipeline.from_pretrained(name, device_map="cpu")
+    except OSError as problem:
+        print(f"{name}: {problem}", file=sys.stderr)
+        return None
 
 
 def ours(protocol, model):
@@ -50,8 +61,7 @@ def pretrained_on(protocol, hours):
     return score(protocol, forecasts)[2], seconds
 
 
-def chronos_2(protocol, hours):
-    pipeline = BaseChronosPipeline.from_pretrained("amazon/chronos-2", device_map="cpu")
+def chronos_2(pipeline, protocol, hours):
     network = protocol.network
     holiday = network.clock.calendar(network.slots).holiday.astype(np.float32)
     rows, sensors = np.nonzero(protocol.pairs)
@@ -94,10 +104,13 @@ def main():
         found = {model: ours(protocol, model) for model in arguments.models.split(",")}
     else:
         found = {"pretrained": pretrained_on(protocol, hours)}
-    found["Chronos-2"] = chronos_2(protocol, hours)
+    if (pipeline := chronos_pipeline("amazon/chronos-2")) is None:
+        found[f"Chronos-2: {UNAVAILABLE}"] = {}, np.nan
+    else:
+        found["Chronos-2"] = chronos_2(pipeline, protocol, hours)
     table = pd.DataFrame([scores for scores, _ in found.values()], list(found))[SCORES]
     table["cpu_ms"] = [1000 * seconds for _, seconds in found.values()]
-    table["times_less_cpu"] = table.loc["Chronos-2", "cpu_ms"] / table["cpu_ms"]
+    table["times_less_cpu"] = table["cpu_ms"].iloc[-1] / table["cpu_ms"]
     print(f"{arguments.data}, {protocol}\n{table.round(3).to_string()}")
 
 

@@ -19,13 +19,15 @@ import roadcast
 from roadcast.anchors.memd import hammersley_directions
 from roadcast.scoring.metrics import Errors
 from roadcast.scoring.significance import compare
-from roadcast.training.devices import Processes
+from roadcast.training.devices import Processes, has_bfloat16
 from roadcast.training.steps import Stepper
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import plain_fgdir
 from plain_networks import PlainTcn
 from support import some_issues, untrained
+
+PRECISIONS = ["bfloat16", "float32"] if has_bfloat16(torch.device("cpu")) else ["float32"]
 
 
 def our_step(name, network, stage=0, **changes):
@@ -89,19 +91,16 @@ def tcn_peer(model, batch):
 
 
 def against_peer(name, network, peer_of):
-    step, model, batch, targets = our_step(name, network)
+    _, model, batch, targets = our_step(name, network)
     peer, forward = peer_of(model, batch)
     peer.eval()
     apart = (model.eval().residual(batch) - forward()).abs().max()
     model.train(), peer.train()
     theirs = seconds(plain_step(peer.parameters(), lambda: targets.mae(forward())), 10, 3)
-    ours, exact = (
-        seconds(x, 20, 5) for x in (step, our_step(name, network, low_precision=False)[0])
-    )
-    print(
-        f"{name}: {1e3 * ours:.1f} ms a step, {theirs / ours:.1f}x its peer "
-        f"({theirs / exact:.1f}x in float32); outputs differ by {apart:.0e}"
-    )
+    print(f"{name}: outputs differ from its peer's by {apart:.0e}")
+    for precision in PRECISIONS:
+        ours = seconds(our_step(name, network, low_precision=precision == "bfloat16")[0], 20, 5)
+        print(f"{name}, {precision}: {1e3 * ours:.1f} ms a step, {theirs / ours:.1f}x its peer")
 
 
 def fgdir(network):
@@ -115,14 +114,13 @@ def fgdir(network):
 
 
 def anchornet(network):
-    for dtype in (torch.bfloat16, torch.float32):
-        step, *_ = our_step("anchornet", network, low_precision=dtype is torch.bfloat16)
+    print(f"Matrix rate: {(most := matrix_rate()):.0f} GFLOP/s in float32")
+    for precision in PRECISIONS:
+        step, *_ = our_step("anchornet", network, low_precision=precision == "bfloat16")
         with FlopCounterMode(display=False) as counter:
             step()
         rate = counter.get_total_flops() / seconds(step, 200, 20) / 1e9
-        print(
-            f"anchornet, {dtype}: {rate:.0f} GFLOP/s, {rate / matrix_rate():.0%} of float32's rate"
-        )
+        print(f"anchornet, {precision}: {rate:.0f} GFLOP/s, {rate / most:.0%} of float32's rate")
 
 
 def memd():
@@ -163,7 +161,6 @@ def bootstrap():
 
 
 def main():
-    print(f"Matrix rate: {matrix_rate():.0f} GFLOP/s in float32")
     network = roadcast.read("metr-la")
     anchornet(network)
     against_peer("stid", network, stid_peer)
