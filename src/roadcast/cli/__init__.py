@@ -1,17 +1,17 @@
 """The command line: arguments and printing only. Commands import what they need when run."""
 
-import atexit
-import gc
 import io
 import logging
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Annotated, NoReturn
 
 import typer
 
 from roadcast.cli import comparing, data, demo, evaluating, fitting, forecasting, serving, studying
+from roadcast.cli.process import own_process
 from roadcast.errors import RoadcastError, naming_flags
 from roadcast.progress import logger
 
@@ -50,19 +50,16 @@ def _roadcast(
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # an id may be outside its encoding
-    if arguments is None:  # the process is ours
-        # Searching PyTorch's many objects for garbage, while importing and at exit, costs a second.
-        gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
     logger.handlers = [logging.StreamHandler()]
     logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
-    try:
-        status = app(arguments, prog_name="roadcast", standalone_mode=False)
-    except typer.TyperException as mistake:
-        _refuse(f"{mistake.format_message().rstrip('.')}; see --help.")
-    except (RoadcastError, OSError) as mistake:
-        _refuse(str(mistake))
-    sys.exit(status or 0)
+    with own_process() if arguments is None else nullcontext():
+        try:
+            status = app(arguments, prog_name="roadcast", standalone_mode=False)
+        except typer.TyperException as mistake:
+            _refuse(f"{mistake.format_message().rstrip('.')}; see --help.")
+        except (RoadcastError, OSError) as mistake:
+            _refuse(str(mistake))
+        sys.exit(status or 0)
 
 
 def _refuse(message: str) -> NoReturn:

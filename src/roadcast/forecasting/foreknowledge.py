@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import exprel
 
 from roadcast.effects.course import Course
 from roadcast.effects.works import Works
@@ -33,6 +32,8 @@ def informed(block: ForecastBlock, has_closures: bool) -> ForecastBlock:
 
 
 def _with_inputs(block: ForecastBlock, course: Course, slots: Integers) -> ForecastBlock:
+    from scipy.special import exprel  # slow to import, and most forecasts have no inputs
+
     ahead = slots[:, 1:]
     typical, departures = course.typical_factors(ahead), course.departures(ahead)
     # Inputs multiply, so each takes its share of their joint change, by the size of its log.
