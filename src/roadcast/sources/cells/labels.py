@@ -81,13 +81,20 @@ def as_text(cells: pa.Array) -> list[str]:
         return Labels.of(pa.chunked_array([cells])).per_row()
     if pa.types.is_floating(cells.type):
         numbers = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        return ["" if np.isnan(n) else np.format_float_positional(n, trim="-") for n in numbers]
+        return [_positional(number) for number in numbers.tolist()]
     if pa.types.is_nested(cells.type) or pa.types.is_duration(cells.type):
         return ["" if cell is None else str(cell) for cell in cells.to_pylist()]
     if pa.types.is_binary(cells.type) or pa.types.is_large_binary(cells.type):
         return [(cell or b"").decode(errors="replace") for cell in cells.to_pylist()]
     texts: list[str] = pc.fill_null(cells.cast(pa.string()), "").to_pylist()
     return texts
+
+
+def _positional(number: float) -> str:
+    text = repr(number)  # several times as quick as NumPy's own
+    if "e" in text:
+        return np.format_float_positional(number, trim="-")
+    return "" if text == "nan" else text.removesuffix(".0")
 
 
 def tidy_id(text: str) -> str:

@@ -50,14 +50,31 @@ class _Placed:
         for first in range(0, len(part.values) if stamps.any() else 0, rows):
             block = slice(first, first + rows)
             values, time = part.values[block], part.time[block]
+            if not stamps[time].any():
+                continue
             sensor = part.sensor[block] if len(part.sensor) > 1 else part.sensor
             wanted = ~np.isnan(values) & stamps[time]
             yield (row_starts[time] + self.columns[sensor])[wanted], values[wanted]
 
-    def readings(self) -> Iterator[Cells]:
+    def copy_rows(self, empty: Floats) -> NDArray[np.bool_]:
+        """Copy each row of a wide table that has a slot to itself. Returns those rows' stamps."""
+        part, slots = self.part, self.placement.slots - self.start
+        columns, time = self.columns[part.sensor[0]], part.time[:, 0]
+        if len(part.sensor) > 1 or part.time.shape[1] > 1 or len(set(columns)) < len(columns):
+            return np.zeros(len(slots), bool)
+        copied = np.bincount(slots[time], minlength=len(empty))[slots] == 1
+        copied &= (self.placement.slots == self.placement.later) & ~self.placement.never_happened
+        rows = max(CELLS_AT_ONCE // len(columns), 1)
+        for first in range(0, len(time), rows):
+            block = np.flatnonzero(copied[time[first : first + rows]]) + first
+            empty[slots[time[block], None], columns] = part.values[block]
+        return copied
+
+    def readings(self, besides: NDArray[np.bool_] | None = None) -> Iterator[Cells]:
         """Every reading at a time that happened, each occurrence of a repeated hour in its own."""
         twice = self.placement.slots != self.placement.later
-        yield from self.cells(~twice & ~self.placement.never_happened)
+        once = ~twice & ~self.placement.never_happened
+        yield from self.cells(once if besides is None else once & ~besides)
         if twice.any():
             earlier, values = _gathered(self.cells(twice))
             later, _ = _gathered(self.cells(twice, later=True))
@@ -72,9 +89,10 @@ def assemble(parts: Sequence[Observations], clock: Clock, notes: list[str]) -> N
     placements = [table.placement for table in tables]
     last_repeat = max(int(placement.later.max()) for placement in placements) + 1 - start
     readings = np.full((last_repeat, len(ids)), np.nan, np.float32)
-    grid, given = readings.reshape(-1), 0
+    grid, copied = readings.reshape(-1), tables[0].copy_rows(readings)
+    given = _count(grid) if copied.any() else 0
     for table in tables:
-        for cells, values in table.readings():
+        for cells, values in table.readings(copied if table is tables[0] else None):
             grid[cells] = values
             given += len(cells)
     if given > (filled := _count(grid)):
