@@ -125,6 +125,16 @@ def test_light_commands_stay_light(run, line, heavy):
     assert f" {heavy}\n" not in imports
 
 
+@pytest.mark.parametrize(("option", "status", "text"), [("--help", 0, "Usage"), ("-x", 2, "-x")])
+def test_a_process_ends_with_its_status_and_all_its_output(monkeypatch, option, status, text):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    script = "from roadcast.cli import main; print('earlier', end=''); main()"
+    ended = subprocess.run([sys.executable, "-c", script, option], capture_output=True, text=True)
+    assert ended.returncode == status
+    assert ended.stdout.startswith("earlier")
+    assert text in ended.stdout + ended.stderr
+
+
 def test_the_demo(run, tmp_path, monkeypatch):
     served = []
     monkeypatch.setattr("roadcast.cli.demo.serve_demo", lambda *given: served.extend(given))

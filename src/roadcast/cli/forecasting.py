@@ -41,14 +41,15 @@ def forecast(
 ) -> None:
     """Forecast every sensor from the latest readings."""
     from roadcast.forecasting.intervals import check_level
-    from roadcast.forecasting.pretrained import load
-    from roadcast.forecasting.totals.adding import tables_of
     from roadcast.writing import check_table_path, write_table
 
     check_level(level)
     if output is not None:
         source.check_output(output, model, *map(Path, filter(None, [groups])))
         check_table_path(output)
+    from roadcast.forecasting.pretrained import load
+    from roadcast.forecasting.totals.adding import tables_of
+
     loaded = load(model)
     network = source.read(like=loaded.network)
     forecaster = loaded.for_data(network, horizon, total)
