@@ -112,11 +112,12 @@ def stid(task):
         yield *checkpoint, f"best on validation; {ending}, at {spent:.0f} s"
 
 
-def nhits(task, context=96, steps=1000, batch=256):
+def nhits(task, context=96, steps=1000, stride=7):
+    """Its windows are thinned, or copying them all at each step takes most of its time."""
     table = task.long(task.filled[: task.border])
     table["available_mask"] = np.isfinite(task.actual[: task.border]).T.ravel().astype("f4")
     quiet = {"enable_progress_bar": False, "enable_model_summary": False, "logger": False}
-    sizes = {"max_steps": steps, "windows_batch_size": batch}
+    sizes = {"max_steps": steps, "step_size": stride}
     model = NeuralForecast(
         [NHITS(12, context, enable_checkpointing=False, **sizes, **quiet)], freq=1
     )
@@ -125,7 +126,7 @@ def nhits(task, context=96, steps=1000, batch=256):
     spent = time.perf_counter() - began
     windows = task.filled[task.rows + np.arange(1 - context, 1)[:, None]].reshape(context, -1)
     found = model.predict(task.long(windows).assign(available_mask=1.0))["NHITS"].to_numpy()
-    yield spent, found.reshape(len(task.rows), -1, 12).swapaxes(1, 2), f"{steps} steps of {batch}"
+    yield spent, found.reshape(len(task.rows), -1, 12).swapaxes(1, 2), f"window stride {stride}"
 
 
 def lightgbm(task, days=28):

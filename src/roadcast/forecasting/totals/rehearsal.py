@@ -85,7 +85,8 @@ class Rehearsal:
     def means_over_medians(self, slots: range, clock: Clock) -> Floats:
         """(slot, sensor): how far the mean lay above the median, at that hour of like days."""
         days, hours = np.divmod(hours_of(slots, clock)[0], HOURS)
-        return self._mean_gaps[is_weekend(days).astype(int), hours]
+        gaps: Floats = self._mean_gaps[is_weekend(days).astype(int), hours]
+        return gaps
 
     @cached_property
     def _mean_gaps(self) -> Floats:
