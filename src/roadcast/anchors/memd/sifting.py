@@ -8,7 +8,7 @@ import numpy as np
 
 from roadcast.anchors.memd.directions import Doubles
 from roadcast.anchors.memd.envelopes import FEWEST_EXTREMA, fill_envelopes
-from roadcast.compiled import compiled
+from roadcast.compiled import compiled, inlined
 from roadcast.network.clock import Integers
 
 MOST_MODES = 10
@@ -17,7 +17,6 @@ MOST_SIFTS = 100
 SMALL, LARGE, EXCEPTIONS = 0.075, 0.75, 0.075
 
 
-@compiled
 def sift(projections: Doubles, gram: Doubles, tie: float, table: Doubles) -> Doubles:
     """(mode, step, step): the operator of each intrinsic mode, fastest first.
 
@@ -26,26 +25,39 @@ def sift(projections: Doubles, gram: Doubles, tie: float, table: Doubles) -> Dou
     steps, tabulated = len(gram), table.shape[1] > 0
     envelopes = table if tabulated else np.empty((2, len(projections), steps, steps))
     modes, remainder = np.zeros((MOST_MODES, steps, steps)), np.eye(steps)
-    for mode in range(MOST_MODES):
-        candidate = modes[mode]
-        candidate += remainder  # in place, since assigning an array takes seconds to compile
-        for sifts in range(MOST_SIFTS):
-            patterns = _patterns(projections @ candidate.T, tie, envelopes, tabulated)
-            if len(patterns) == 0:
-                if sifts == 0:
-                    return modes[:mode]
-                break
-            local_mean = _mean_of(envelopes[0], patterns)
-            if sifts and _is_mode(
-                local_mean, envelopes[1], patterns, candidate @ gram @ candidate.T
-            ):
-                break
-            candidate -= local_mean @ candidate
+    for mode, candidate in enumerate(modes):
+        candidate[:] = remainder
+        if not _sift_one(candidate, projections, gram, tie, envelopes, tabulated):
+            return modes[:mode]
         remainder -= candidate
     return modes
 
 
 @compiled
+def _sift_one(
+    candidate: Doubles,
+    projections: Doubles,
+    gram: Doubles,
+    tie: float,
+    envelopes: Doubles,
+    tabulated: bool,
+) -> bool:
+    """Sift an operator in place until it gives a mode. False if it has no oscillation at all."""
+    for sifts in range(MOST_SIFTS):
+        patterns = _patterns(projections @ candidate.T, tie, envelopes, tabulated)
+        if len(patterns) == 0:
+            return sifts > 0
+        local_mean = _mean_of(envelopes[0], patterns)
+        if sifts and _is_mode(local_mean, envelopes[1], patterns, candidate @ gram @ candidate.T):
+            break
+        trend = local_mean @ candidate
+        for row in range(len(gram)):
+            for column in range(len(gram)):
+                candidate[row, column] -= trend[row, column]
+    return True
+
+
+@inlined
 def _patterns(projections: Doubles, tie: float, envelopes: Doubles, tabulated: bool) -> Integers:
     """Where in `envelopes` each usable (direction, step) projection's matrices are."""
     steps = projections.shape[1]
@@ -71,23 +83,25 @@ def _patterns(projections: Doubles, tie: float, envelopes: Doubles, tabulated: b
                 patterns[usable] |= 1 << extrema[index]
         else:
             patterns[usable] = usable
-            fill_envelopes(extrema[:found], left, right, envelopes[:, usable])
+            fill_envelopes(extrema[:found], left, right, envelopes[0, usable], envelopes[1, usable])
         usable += 1
     return patterns[:usable]
 
 
-@compiled
+@inlined
 def _mean_of(matrices: Doubles, patterns: Integers) -> Doubles:
-    flat = matrices.reshape(len(matrices), -1)
-    total = np.zeros(flat.shape[1])
+    flat, mean = matrices.reshape(len(matrices), -1), np.zeros(matrices.shape[1:])
+    total = mean.reshape(-1)
     for pattern in patterns:
         matrix = flat[pattern]
         for index in range(len(total)):
             total[index] += matrix[index]
-    return total.reshape(matrices.shape[1:]) / len(patterns)
+    for index in range(len(total)):
+        total[index] /= len(patterns)
+    return mean
 
 
-@compiled
+@inlined
 def _is_mode(local_mean: Doubles, halves: Doubles, patterns: Integers, gram: Doubles) -> bool:
     means, exceptions = _norms(local_mean, gram), 0
     rows = np.empty((len(patterns), len(gram)))
@@ -104,7 +118,7 @@ def _is_mode(local_mean: Doubles, halves: Doubles, patterns: Integers, gram: Dou
     return True
 
 
-@compiled
+@inlined
 def _norms(rows: Doubles, gram: Doubles) -> Doubles:
     """The length, over sensors, of each operator row applied to the signal."""
     weighted, norms = rows @ gram, np.empty(len(rows))
