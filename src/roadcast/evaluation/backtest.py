@@ -131,7 +131,7 @@ class Backtest:
             raise RoadcastError("A table cannot forecast from damaged readings; drop --robustness.")
         for each in self.subject.stream(self.truth.network, self.issues, self.horizon, corrupt):
             assert each.block is not None
-            yield replace(each.block, truth=self.truth.targets(each.issues, self.horizon).values)
+            yield replace(each.block, truth_after=lambda *cells: self.truth.targets(*cells).values)
 
     def _planes(self, forecasts: Forecasts) -> list[Floats]:
         """The forecasts, then their lower and upper bounds if they have any."""

@@ -1,7 +1,9 @@
 """A run of forecasts as arrays, beside the baselines and what then happened."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -41,7 +43,7 @@ class ForecastBlock:
     forecast: Floats
     usual: Floats
     persistence: Floats  # (window, 1, sensor)
-    truth: Floats  # NaN where missing or distrusted
+    truth_after: Callable[[Integers, int], Floats]  # these issue slots, for so many steps
     basis: Codes  # (window, sensor)
     health: Faults  # (window, sensor)
     parts: dict[str, Floats]  # what a model shows of its workings
@@ -54,17 +56,28 @@ class ForecastBlock:
     known_parts: dict[str, Floats] = field(default_factory=dict)  # what each known input adds
     open: Floats | None = None  # the share of each road; None if all are open in full
 
+    @cached_property
+    def truth(self) -> Floats:
+        """NaN where missing or distrusted."""
+        return self.truth_after(self.issues, self.forecast.shape[1])
+
     def first_steps(self, steps: int) -> Self:
+        """A shorter block has its own arrays, so that keeping it does not keep the later steps."""
+        if steps >= self.forecast.shape[1]:
+            return self
+
+        def first(values: Floats) -> Floats:
+            return values[..., :steps, :].copy()
+
         return replace(
             self,
-            forecast=self.forecast[:, :steps],
-            usual=self.usual[:, :steps],
-            truth=self.truth[:, :steps],
-            parts={name: values[:, :steps] for name, values in self.parts.items()},
-            blended={name: values[:, :steps] for name, values in self.blended.items()},
-            reach=self.reach[:, :, :steps],
-            known_parts={name: values[:, :steps] for name, values in self.known_parts.items()},
-            open=None if self.open is None else self.open[:, :steps],
+            forecast=first(self.forecast),
+            usual=first(self.usual),
+            parts={name: first(values) for name, values in self.parts.items()},
+            blended={name: first(values) for name, values in self.blended.items()},
+            reach=first(self.reach),
+            known_parts={name: first(values) for name, values in self.known_parts.items()},
+            open=None if self.open is None else first(self.open),
         )
 
     def reasons(self) -> dict[str, Floats]:

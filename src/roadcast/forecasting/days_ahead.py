@@ -1,7 +1,7 @@
 """Running the day network, and laying what it says on the slots after each issue time."""
 
 import math
-from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,18 +10,15 @@ from roadcast.anchors.diary import HOURS, hours_of
 from roadcast.anchors.levels import group_of
 from roadcast.forecasting.evidence import Evidence
 from roadcast.forecasting.recalibration import Recalibration
-from roadcast.forecasting.resampling import (
-    noise_within_hours,
-    resampled,
-    shape_within_hours,
-    slot_weights,
-)
+from roadcast.forecasting.remembering import digest_of, remembered
+from roadcast.forecasting.resampling import noise_within_hours, resampled, slot_weights
 from roadcast.models.days.almanac import DAYS_AHEAD, Almanac
 from roadcast.models.days.model import DayNetwork
 from roadcast.network import Floats
 from roadcast.network.clock import HOUR, Integers
 
 MARGIN_HOURS = 4  # forecast beyond the last slot, for interpolation and a change of the clocks
+HOURS_REMEMBERED = 3
 
 
 class DaysAhead(NamedTuple):
@@ -32,6 +29,14 @@ class DaysAhead(NamedTuple):
     reach: Floats  # (2, window, step, sensor)
     lately: Floats  # (window, 1, sensor): the last 24 hours' readings over their usual
     stretch: Floats  # (window, 1, 1): what the latest errors ask of the first steps' own reach
+
+
+class _Hour(NamedTuple):
+    """What all the issue times within one hour share."""
+
+    values: Floats  # (hour from yesterday's first, 4 x sensor): forecast, usual and reach
+    lately: Floats  # (sensor,)
+    stretches: tuple[float, float]  # of the reach, in the first 24 hours and after them
 
 
 class DayForecaster:
@@ -48,14 +53,9 @@ class DayForecaster:
         withheld: int = 0,
     ) -> None:
         self._network, self._evidence, self._recalibration = network, evidence, recalibration
-        self._diary, self._clock = evidence.diary, evidence.memory.tail.clock
-        self._almanac = Almanac.of(evidence.diary, self._clock, recalibration.peers)
-        recalibration.follow(evidence.diary)
-        self._latest: dict[int, Floats] = {}  # by hour: issues within one share a forecast
-        self._withheld = withheld
-        self._is_fine = self._clock.step < HOUR
-        if self._is_fine:
-            self._shape = shape_within_hours(evidence.memory.climatology)
+        self._clock, self._sensors = evidence.memory.tail.clock, len(evidence.memory.last_seen)
+        self._latest: dict[int, _Hour] = {}
+        self._withheld, self._is_fine = withheld, self._clock.step < HOUR
 
     def forecast(self, issues: Integers, steps: int) -> DaysAhead:
         """`steps` must be the same in every call."""
@@ -64,16 +64,15 @@ class DayForecaster:
         unknown = range(slots.start - self._withheld, slots.stop)
         known = hours_of(unknown, self._clock)[0][first_rows].tolist()  # each first unfinished hour
         hours, weights = slot_weights(slots, self._clock)
-        values = np.empty((4, len(issues), steps, len(self._diary.means)), np.float32)
+        values = np.empty((4, len(issues), steps, self._sensors), np.float32)
         stretch = np.ones((len(issues), 1, 1), np.float32)
-        lately = np.empty((len(issues), 1, len(self._diary.means)), np.float32)
-        for window, hourly in enumerate(self._hourly(known, steps + self._withheld)):
+        lately = np.empty((len(issues), 1, self._sensors), np.float32)
+        for window, hour in enumerate(self._hours(known, steps + self._withheld)):
             rows, today = slice(first_rows[window], None), (known[window] - 1) // HOURS
             targets = hours[rows][:steps]
-            by_slot = resampled(hourly, targets - (today - 1) * HOURS, weights[rows][:steps])
+            by_slot = resampled(hour.values, targets - (today - 1) * HOURS, weights[rows][:steps])
             values[:, window] = by_slot.reshape(steps, 4, -1).transpose(1, 0, 2)
-            lately[window] = self._lately(hourly, known[window])
-            soon, later = self._recalibration.stretch(today, self._almanac, self._diary)
+            lately[window], (soon, later) = hour.lately, hour.stretches
             is_soon = targets.min(axis=1, keepdims=True) < known[window] + HOURS
             values[2:, window] *= np.where(is_soon, np.float32(soon), np.float32(later))
             if not self._is_fine:  # errors of hourly means say little of the next few minutes'
@@ -84,26 +83,55 @@ class DayForecaster:
         self._fill_long_silences(values, issues, slots)
         return DaysAhead(values[0], values[1], values[2:], lately, stretch)
 
-    def _hourly(self, known: list[int], steps: int) -> Iterator[Floats]:
-        """For each hour, (hour from yesterday's first, 4 x sensor): forecast, usual and reach."""
-        sensors = len(self._diary.means)
+    def _hours(self, known: list[int], steps: int) -> list[_Hour]:
         if wanted := sorted(set(known) - self._latest.keys()):
             furthest = max((hour - 1) % HOURS for hour in wanted) + steps * self._clock.step / HOUR
             days = min(math.ceil(furthest + MARGIN_HOURS) // HOURS, DAYS_AHEAD)
-            each_sensor = np.tile(np.arange(sensors), len(wanted))
-            found = self._network.predict(
-                self._almanac, each_sensor, np.repeat(wanted, sensors), days
-            )
-            by_hour = found.reshape(4, len(wanted), sensors, -1).transpose(1, 3, 0, 2)
+            if len(wanted) == 1:  # as in a live forecast, which the next slots will ask for again
+                found = remembered(
+                    self._network,
+                    "hours",
+                    [(days, *self._basis_of(wanted[0]))],
+                    lambda _: self._predicted(wanted, days),
+                    HOURS_REMEMBERED,
+                )
+            else:
+                found = self._predicted(wanted, days)
             self._latest = {hour: kept for hour, kept in self._latest.items() if hour in known}
-            self._latest.update(
-                zip(wanted, by_hour.reshape(len(wanted), -1, 4 * sensors), strict=True)
+            self._latest.update(zip(wanted, found, strict=True))
+        return [self._latest[hour] for hour in known]
+
+    def _basis_of(self, known: int) -> tuple[object, ...]:
+        recent, memory = self._evidence.recent_diary, self._evidence.memory
+        hours = max(known - recent.first_day * HOURS, 0)
+        finished = digest_of(recent.means.reshape(self._sensors, -1)[:, :hours])
+        return known, hours, self._clock, self._recalibration.peers, memory.diary_digest, finished
+
+    def _predicted(self, known: list[int], days: int) -> list[_Hour]:
+        sensors, almanac, diary = self._sensors, self._almanac, self._evidence.diary
+        each_sensor = np.tile(np.arange(sensors), len(known))
+        found = self._network.predict(almanac, each_sensor, np.repeat(known, sensors), days)
+        by_hour = found.reshape(4, len(known), sensors, -1).transpose(1, 3, 0, 2)
+        return [
+            _Hour(
+                values,
+                self._lately(values, hour),
+                self._recalibration.stretch((hour - 1) // HOURS, almanac, diary),
             )
-        return (self._latest[hour] for hour in known)
+            for hour, values in zip(
+                known, by_hour.reshape(len(known), -1, 4 * sensors), strict=True
+            )
+        ]
+
+    @cached_property
+    def _almanac(self) -> Almanac:
+        self._recalibration.follow(self._evidence.diary)
+        return Almanac.of(self._evidence.diary, self._clock, self._recalibration.peers)
 
     def _lately(self, hourly: Floats, known: int) -> Floats:
-        sensors, stop = len(self._diary.means), max(known - self._diary.first_day * HOURS, 0)
-        actual = self._diary.means.reshape(sensors, -1)[:, max(stop - HOURS, 0) : stop].T
+        diary, sensors = self._evidence.diary, self._sensors
+        stop = max(known - diary.first_day * HOURS, 0)
+        actual = diary.means.reshape(sensors, -1)[:, max(stop - HOURS, 0) : stop].T
         last = HOURS + (known - 1) % HOURS + 1
         usual = hourly[last - len(actual) : last, sensors : 2 * sensors]
         seen = ~np.isnan(actual + usual)
@@ -115,7 +143,8 @@ class DayForecaster:
         """Give each slot its usual share of its hour, and widen the reach for a slot's noise."""
         calendar, history = self._clock.calendar(slots), self._evidence.history
         rows = (issues - issues[0])[:, None] + np.arange(values.shape[2])
-        values[:2] *= self._shape[group_of("working", calendar)[rows], calendar.slot_of_day[rows]]
+        shape = self._evidence.memory.shape_within_hours
+        values[:2] *= shape[group_of("working", calendar)[rows], calendar.slot_of_day[rows]]
         span = self._evidence.memory.lookback
         stops = issues + 1 - history.start
         recent = history.readings[stops[0] - span : stops[-1]]

@@ -1,6 +1,7 @@
 """All that forecasts from a run of issue times are made from, screened once."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -25,7 +26,7 @@ class Evidence:
     history: History  # with each day's anchors as they then stood
     faults: Faults  # in the history's rows
     readings: Floats  # all that were replayed, and as many more as the horizon and the data reach
-    diary: Diary  # of neutral readings, as the history is
+    neutral: Floats  # from the same midnight, up to the end of the history
     course: Course | None
     works: Works | None
 
@@ -47,19 +48,24 @@ class Evidence:
         scored_until = min(issues[-1] + horizon + 1, max(network.stop, memory.tail.stop))
         stop = max(slots.stop, scored_until)
         ahead = max(issues[-1] + horizon + 1 - stop, 0)
-        actual, neutral, faults, course, works = memory.replayed(network, stop, issues[-1], ahead)
-        start = memory.tail.start
-        rows = slice(slots.start - start, slots.stop - start)
-        readings = neutral[: rows.stop]
-        if memory.learning:
-            usual = memory.climatology.copy().follow(readings, start, slots, memory.lag)
-        else:
-            usual = memory.climatology.lookup(slots)
-        last_seen = carry_forward(readings, memory.last_seen)[rows] if track == "open" else None
+        replay = memory.replayed(network, stop, issues[-1], ahead)
+        screened, usual = replay.screened, memory.usual(replay, slots)
+        rows = slice(slots.start - screened.start, slots.stop - screened.start)
+        neutral = replay.neutral[: rows.stop]
+        last_seen = carry_forward(neutral, memory.last_seen)[rows] if track == "open" else None
         calendar = memory.tail.clock.calendar(slots)
-        history = History(slots.start, readings[rows], last_seen, usual, calendar)
-        diary = memory.diary_with(readings, start)
-        return cls(memory, history, faults[rows], actual, diary, course, works)
+        history = History(slots.start, neutral[rows], last_seen, usual, calendar)
+        faults, known = screened.faults[rows], (replay.course, replay.works)
+        return cls(memory, history, faults, screened.readings, neutral, *known)
+
+    @cached_property
+    def recent_diary(self) -> Diary:
+        """Of the neutral readings that were replayed."""
+        return Diary.of(self.neutral, self.memory.tail.start, self.memory.tail.clock)
+
+    @cached_property
+    def diary(self) -> Diary:
+        return self.memory.diary_with(self.recent_diary)
 
     def readings_in(self, slots: range) -> Floats:
         """(slot, sensor): the trusted readings, as far back as the midnight before any window."""

@@ -278,13 +278,15 @@ class Forecaster(ModelState):
         latest = self._memory_for(network, issues[-1])
         predictor = Predictor(replace(self, memory=latest), steps, corrupt)
         in_sample = len(range(issues.start, min(latest.tail.stop - 1, issues.stop), issues.step))
-        has_closures = network.known is not None and OPEN in network.known.names
+        has_closures = network.known is not None and bool(network.known.rows.input.eq(OPEN).any())
         runs = [(latest, issues[in_sample:])]
         if in_sample:
             runs.insert(0, (latest.rewound(min(network.start, issues.start)), issues[:in_sample]))
         for memory, run in runs:
             for part in _parts(memory, run, network.known):
-                memory = memory.settled(network, part[0])
+                # Settling is slow, and changes only the shape that the day network's hours take.
+                if memory.has_day_network or part[0] - memory.tail.stop > len(memory.tail):
+                    memory = memory.settled(network, part[0])
                 evidence = Evidence.of(memory, network, part, setup.track, setup.horizon, steps)
                 for block in predictor.blocks(evidence, part):
                     yield informed(block, has_closures)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from roadcast.anchors.climatology import Climatology
+from roadcast.anchors.climatology import Climatology, Usual
 from roadcast.anchors.diary import Diary
 from roadcast.anchors.persistence import carry_forward
 from roadcast.effects.course import RETURN_DAYS, Course
@@ -16,7 +17,10 @@ from roadcast.effects.telling import of_another_kind
 from roadcast.effects.terms import Effects
 from roadcast.effects.works import Works, blank_record
 from roadcast.forecasting.recalibration import CHECKED_DAYS
-from roadcast.health import Faults, Screen, Screening, trusted
+from roadcast.forecasting.remembering import digest_of
+from roadcast.forecasting.replay import Replay, Screened, is_same
+from roadcast.forecasting.resampling import shape_within_hours
+from roadcast.health import Screen, Screening
 from roadcast.models.days.almanac import DAYS_READ
 from roadcast.network import Clock, Floats, Known, Network
 from roadcast.network.graph import reordered
@@ -29,16 +33,6 @@ DIARY_DAYS = DAYS_READ + CHECKED_DAYS
 SHORT_DIARY_DAYS = 84  # without a day network, only the intervals of totals read it
 
 
-class Replay(NamedTuple):
-    """Trusted readings as (time, sensor)."""
-
-    actual: Floats
-    neutral: Floats  # with the known inputs' effects divided out, as the anchors and models need
-    faults: Faults
-    course: Course | None  # if any input has an effect
-    works: Works | None  # if any road is not wholly open
-
-
 @dataclass(frozen=True)
 class Memory:
     """Older days as running totals and hourly means, and the last few as they were read.
@@ -49,6 +43,9 @@ class Memory:
 
     The totals and means are of neutral readings. The tail keeps the known inputs of its own days,
     and a row that is published late still counts for a slot that the window looks back to.
+
+    What a forecast works out from the tail alone is a cached property, so `replace` drops it.
+    `advanced` carries those on, and a live forecast then works only on the newest readings.
 
     Every network given to it must already have the tail's clock and unit.
     """
@@ -160,8 +157,17 @@ class Memory:
         memory = self.settled(network, issue)
         slots = range(memory.tail.start, issue + 1)
         known = self._known_in(network, slots)
-        rows, known = self._rows(network, slots), known and known.until(slots.stop)
-        return replace(memory, tail=replace(memory.tail, readings=rows, known=known))
+        rows, known = memory._rows(network, slots), known and known.until(slots.stop)
+        later = replace(memory, tail=replace(memory.tail, readings=rows, known=known))
+        cached, carried = vars(memory), vars(later)
+        for name in cached.keys() & {"shape_within_hours", "diary_digest"}:
+            carried[name] = cached[name]
+        if "_own_replay" in cached:
+            carried["_own_replay"] = replay = memory.replayed(network, slots.stop, issue)
+            is_same_day = later._last_midnight == memory._last_midnight
+            if "_own_usual" in cached and is_same_day and memory._has_whole_days_of(replay):
+                carried["_own_usual"] = cached["_own_usual"]
+        return later
 
     def settled(
         self, network: Network, issue: int, observer: Callable[[Floats], None] | None = None
@@ -170,20 +176,20 @@ class Memory:
 
         The `observer` is given their neutral readings, a few days at a time.
         """
-        return self._settled_to(network, max(self._replay_start(issue), self.tail.start), observer)
+        stop = self._replay_start(issue)
+        return self._settled_to(network, stop, observer) if stop > self.tail.start else self
 
     def _settled_to(
         self, network: Network, stop: int, observer: Callable[[Floats], None] | None = None
     ) -> Self:
         memory, clock, start = self, self.tail.clock, self.tail.start
-        if start < stop:
-            climatology = self.climatology.copy() if self.learning else self.climatology
-            memory = replace(self, climatology=climatology, screen=self.screen.copy())
+        if self.learning:
+            memory = replace(self, climatology=self.climatology.copy())
         days = max(CELLS_AT_ONCE // (clock.slots_per_day * len(self.last_seen)), 1)
         while start < stop:
             end = min(clock.first_slot(clock.day(start) + days), stop)
-            replay = memory._screened(network, range(start, end), memory.screen, LAST_SLOT)
-            readings = replay.neutral
+            replay = memory._replayed(network, range(start, end), LAST_SLOT)
+            readings, memory = replay.neutral, replace(memory, screen=replay.screened.screen)
             if replay.course is not None:
                 memory = replace(memory, typical=replay.course.typical)
             if replay.works is not None:
@@ -193,7 +199,8 @@ class Memory:
             if observer is not None:
                 observer(readings)
             last_seen = carry_forward(readings, memory.last_seen)[-1].copy()
-            diary = memory.diary_with(readings, start).since(clock.day(end) - self._diary_days)
+            diary = memory.diary_with(Diary.of(readings, start, clock))
+            diary = diary.since(clock.day(end) - self._diary_days)
             memory, start = replace(memory, last_seen=last_seen, diary=diary), end
         return replace(memory, tail=replace(self.tail.between(stop, self.tail.stop), start=stop))
 
@@ -202,13 +209,66 @@ class Memory:
 
         The known inputs are followed for so many slots `ahead` of that.
         """
-        return self._screened(
-            network, range(self.tail.start, stop), self.screen.copy(), issue, ahead
+        tail = self.tail
+        both = range(max(network.start, tail.start), min(network.stop, tail.stop))
+        is_unrestated = 0 < len(tail) <= stop - tail.start and (
+            not both
+            or is_same(self._rows(network, both), tail.between(both.start, both.stop).readings)
         )
+        so_far = self._own_replay.screened if is_unrestated else None
+        return self._replayed(network, range(tail.start, stop), issue, ahead, so_far)
 
-    def diary_with(self, readings: Floats, start: int) -> Diary:
-        """The diary, continued by neutral readings that begin at the midnight `start`."""
-        return self.diary.followed_by(Diary.of(readings, start, self.tail.clock), self._diary_days)
+    def usual(self, replay: Replay, slots: range) -> Usual:
+        """Each slot's usual values, as they stood on its day."""
+        if len(self.tail) and slots.stop <= self._foreseen.stop and self._has_whole_days_of(replay):
+            rows = slice(slots.start - self.tail.start, slots.stop - self.tail.start)
+            return Usual(*(plane[..., rows, :] for plane in vars(self._own_usual).values()))
+        return self._usual(replay, slots)
+
+    def prepare(self) -> None:
+        """Work out now what the next forecast would have to."""
+        if len(self.tail):
+            _ = self._own_usual
+
+    @cached_property
+    def shape_within_hours(self) -> Floats:
+        return shape_within_hours(self.climatology)
+
+    @cached_property
+    def diary_digest(self) -> object:
+        return self.diary.first_day, digest_of(self.diary.means)
+
+    def diary_with(self, later: Diary) -> Diary:
+        return self.diary.followed_by(later, self._diary_days)
+
+    @cached_property
+    def _own_replay(self) -> Replay:
+        nothing_new = replace(self.tail, readings=self.tail.readings[:0], known=None)
+        return self._replayed(nothing_new, self.tail.slots, self.tail.stop - 1)
+
+    @cached_property
+    def _own_usual(self) -> Usual:
+        return self._usual(self._own_replay, self._foreseen)
+
+    @cached_property
+    def _last_midnight(self) -> int:
+        return self.tail.clock.first_slot(self.tail.clock.day(self.tail.stop))
+
+    @cached_property
+    def _foreseen(self) -> range:
+        """The slots whose usual values rest only on days that the tail holds whole."""
+        clock = self.tail.clock
+        return range(self.tail.start, clock.first_slot(clock.day(self.tail.stop) + self.lag))
+
+    def _has_whole_days_of(self, replay: Replay) -> bool:
+        rows = self._last_midnight - self.tail.start
+        return is_same(self._own_replay.neutral[:rows], replay.neutral[:rows])
+
+    def _usual(self, replay: Replay, slots: range) -> Usual:
+        if not self.learning:
+            return self.climatology.lookup(slots)
+        readings = replay.neutral[: slots.stop - self.tail.start]
+        return self.climatology.copy().follow(readings, self.tail.start, slots, self.lag)
 
     @property
     def _diary_days(self) -> int:
@@ -224,19 +284,26 @@ class Memory:
         start = self._replay_start(first_issue)
         return replace(self, tail=replace(self.tail, readings=empty, start=start))
 
-    def _screened(
-        self, network: Network, slots: range, screen: Screen, issue: int, ahead: int = 0
+    def _replayed(
+        self,
+        network: Network,
+        slots: range,
+        issue: int,
+        ahead: int = 0,
+        so_far: Screened | None = None,
     ) -> Replay:
-        tail, readings = self.tail, self._rows(network, slots)
+        """The totals stand at the first of the `slots`, some of which are screened `so_far`."""
+        tail = self.tail
         followed = range(slots.start, slots.stop + ahead)
         known = self._known_in(network, followed) if slots else None
         knowing, shares = Knowing(self.effects.hindsight, issue, self.lookback), None
         if known is not None:
             shares = known.open_shares(followed, tail.sensors.index, knowing.at(np.array(followed)))
-        faults = screen.judge(
-            readings, slots.start, None if shares is None else shares[: len(slots)]
-        )
-        neutral = actual = trusted(readings, faults, self.screening, tail.measure)
+        if so_far is None or not so_far.has_shares(shares):
+            so_far = Screened.nothing(slots.start, self.screen)
+        rows = self._rows(network, range(so_far.stop, slots.stop))
+        screened = so_far.followed_by(rows, shares, self.screening)
+        neutral = screened.readings
         course = works = None
         if known is not None and self.effects.terms:
             course = Course.of(self.effects, known, tail, followed, self.typical, knowing)
@@ -246,7 +313,7 @@ class Memory:
             measure = tail.measure if tail.measure.quantity else network.measure
             works = Works.of(shares, neutral, slots.start, tail.clock, measure, *past)
             neutral = works.neutral(neutral, slots.start)
-        return Replay(actual, neutral, faults, course, works)
+        return Replay(screened, neutral, course, works)
 
     def _known_in(self, network: Network, slots: range) -> Known | None:
         """The known inputs that bear on these slots; None if the readings are neutral already."""
@@ -263,14 +330,17 @@ class Memory:
     def _rows(self, network: Network, slots: range) -> Floats:
         """`network`'s readings, and the tail's in slots that it does not restate."""
         rows = np.full((len(slots), len(self.last_seen)), np.nan, np.float32)
-        given = network.between(slots.start, slots.stop)
+        given, remembered = (each.between(slots.start, slots.stop) for each in (network, self.tail))
+        rows[: len(remembered)] = remembered.readings
         into = rows[given.start - slots.start :][: len(given)]
+        old = remembered.between(given.start, given.stop).readings
         if given.sensors.index.equals(self.tail.sensors.index):
             into[:] = given.readings
         else:
+            into[:] = np.nan
             into[:, self.tail.sensors.index.get_indexer(given.sensors.index)] = given.readings
-        remembered = self.tail.between(slots.start, slots.stop)
-        into = rows[remembered.start - slots.start :][: len(remembered)]
-        restated = (~np.isnan(into + remembered.readings)).any(axis=1, keepdims=True)
-        np.copyto(into, remembered.readings, where=~restated & np.isnan(into))
+        new = into[: len(old)]
+        if not is_same(new, old):
+            restated = (~np.isnan(new + old)).any(axis=1, keepdims=True)
+            np.copyto(new, old, where=~restated & np.isnan(new))
         return rows

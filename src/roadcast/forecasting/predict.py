@@ -46,7 +46,7 @@ class Predictor:
         for first in range(0, len(issues), size):
             slots = np.array(issues[first : first + size])
             if self._state.anchor is None:
-                block = self._block(first_steps.at(slots), evidence, slots, steps)
+                block = self._block(first_steps.at(slots), evidence, slots)
             else:
                 block = self._anchored(first_steps, days, evidence, slots, steps)
             yield block.first_steps(self._horizon)
@@ -62,7 +62,7 @@ class Predictor:
         clock = evidence.memory.tail.clock
         changes = LevelChanges.at(slots, evidence.history, clock)
         found = first_steps.at(slots, changes.belief)
-        block = self._block(found, evidence, slots, steps)
+        block = self._block(found, evidence, slots)
         if clock.step < HOUR and self._corrupt is None:  # coarser steps follow the day network's
             stretch = stretches(self._state, evidence.history, slots, changes.belief)
             block = replace(block, reach=block.reach * stretch[:, None, None])
@@ -76,9 +76,7 @@ class Predictor:
             block = with_unseen_filled(block, never_seen, peers=self._setup.sensors)
         return block
 
-    def _block(
-        self, found: Columns, evidence: Evidence, slots: Integers, steps: int
-    ) -> ForecastBlock:
+    def _block(self, found: Columns, evidence: Evidence, slots: Integers) -> ForecastBlock:
         anchor, found = self._state.anchor, dict(found)
         del found["never_seen"]
         return ForecastBlock(
@@ -88,7 +86,7 @@ class Predictor:
             forecast=found.pop("forecast"),
             usual=found.pop("usual"),
             persistence=found.pop("persistence"),
-            truth=evidence.truth(slots, steps),
+            truth_after=evidence.truth,
             basis=found.pop("basis")[:, 0].astype(np.uint8),
             health=evidence.faults[slots - evidence.history.start],
             reach=np.stack([found.pop("below"), found.pop("above")]),

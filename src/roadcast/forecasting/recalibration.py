@@ -10,7 +10,7 @@ import numpy as np
 
 from roadcast.anchors.diary import HOURS, Diary, finished_hours
 from roadcast.forecasting.intervals import scores
-from roadcast.forecasting.remembering import remembered
+from roadcast.forecasting.remembering import digest_of, remembered
 from roadcast.models.days.almanac import CALENDAR_FACTS, Almanac
 from roadcast.models.days.model import DayNetwork
 from roadcast.network import Floats
@@ -21,6 +21,7 @@ CHECKED_SENSORS = 24  # on each day, taken in turn
 CHECKED_AHEAD = 7  # days
 EVEN_DAYS = 4.0  # of errors, at which they count as much as the network's own word
 LIMITS = (0.5, 3.0)
+DAYS_REMEMBERED = 64
 
 
 class _Check(NamedTuple):
@@ -58,13 +59,18 @@ class Recalibration:
     def stretch(self, today: int, almanac: Almanac, diary: Diary) -> tuple[float, float]:
         """What to multiply the reach by, in the first 24 hours and after them."""
         if today not in self._stretches:
-            depends_on = (
-                np.array([today, diary.first_day, *self._finished_hours]),
-                almanac.facts[: today + CHECKED_AHEAD + 3 - almanac.first_day, :CALENDAR_FACTS],
-                *diary.means[: self.peers, : today - diary.first_day],
+            calendar = almanac.facts[: today + CHECKED_AHEAD + 3 - almanac.first_day]
+            key = (
+                (today, diary.first_day, *self._finished_hours),
+                digest_of(calendar[:, :CALENDAR_FACTS]),
+                digest_of(*diary.means[: self.peers, : today - diary.first_day]),
             )
-            self._stretches[today] = remembered(
-                self._network, depends_on, lambda: self._measured(today, almanac, diary)
+            (self._stretches[today],) = remembered(
+                self._network,
+                "stretches",
+                [key],
+                lambda _: [self._measured(today, almanac, diary)],
+                DAYS_REMEMBERED,
             )
         return self._stretches[today]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from roadcast.forecasting.first_steps import FirstSteps
 from roadcast.forecasting.intervals import DEFAULT_LEVEL, Group, scores
-from roadcast.forecasting.remembering import remembered
+from roadcast.forecasting.remembering import Key, remembered
 from roadcast.forecasting.state import ModelState
 from roadcast.network import Floats
 from roadcast.network.clock import Integers
@@ -18,6 +18,7 @@ CHECKS, SPACING = 6, 41  # in slots, so that all of them lie within a window's l
 ORDINARY_SWING = 0.12  # of the log of the errors' size, from day to day, however many sensors
 LONE_SWING = 1.5  # and what chance adds to that, if there is only one error to go by
 WIDEST = 4.0
+MOST_REMEMBERED = 32  # so that looking back over two days does not push out the latest
 
 
 def stretches(state: ModelState, history: History, issues: Integers, changed: Floats) -> Floats:
@@ -26,9 +27,12 @@ def stretches(state: ModelState, history: History, issues: Integers, changed: Fl
     latest = (issues - setup.horizon) // SPACING
     numbers = latest[:, None] - np.arange(CHECKS)
     distinct, places = np.unique(numbers, return_inverse=True)
-    # The history holds nothing before these windows, so they go without their drift.
-    first_steps = FirstSteps(state, history.sensors(slice(setup.sensors)), has_drift=False)
-    misses = np.stack([_checked(state, first_steps, int(number)) for number in distinct])[places]
+    history = history.sensors(slice(setup.sensors))
+    keys = [_basis_of(state, history, number) for number in distinct.tolist()]
+    found = remembered(
+        state.model, "checks", keys, lambda x: _misses(state, history, distinct[x]), MOST_REMEMBERED
+    )
+    misses = np.stack(found)[places]
     misses = np.where(changed[:, None, : setup.sensors] > 0, np.nan, misses)
 
     ordered = np.sort(misses.reshape(len(issues), -1))  # NaN comes last
@@ -40,31 +44,32 @@ def stretches(state: ModelState, history: History, issues: Integers, changed: Fl
     return stretch
 
 
-def _checked(state: ModelState, first_steps: FirstSteps, number: int) -> Floats:
-    history, anchor, setup = first_steps.history, state.anchor, state.model.setup
-    assert anchor is not None
-    row = number * SPACING - history.start
+def _basis_of(state: ModelState, history: History, number: int) -> Key:
+    anchor, setup, row = state.anchor, state.model.setup, number * SPACING - history.start
+    assert anchor is not None and history.last_seen is not None  # noqa: PT018
     rows = slice(row + 1 - setup.inputs.steps, row + 1 + setup.horizon)
-    depends_on = (
-        np.array([number, *state.record.unread]),
+    arrays = (
         history.readings[rows],
-        history.usual.mean[:, row],
+        history.last_seen[rows.start - 1],
+        # The last level rests on all the others, so a sum of its bits tells any change in them.
+        history.usual.mean[-1, rows].view(np.uint32).sum(axis=1, dtype=np.uint32),
         history.calendar.holiday[rows],
         anchor.fitted_share,
         state.calibration.quantiles[: Group.UNUSUAL + 1],
     )
-    return remembered(state.model, depends_on, lambda: _misses(state, first_steps, number))
+    return number, state.record.unread, *(values.tobytes() for values in arrays)
 
 
-def _misses(state: ModelState, first_steps: FirstSteps, number: int) -> Floats:
-    """By sensor: one step's error, as a multiple of its interval's reach on that side."""
-    history, steps, slot = first_steps.history, state.model.setup.horizon, number * SPACING
-    found = first_steps.at(np.array([slot]))
+def _misses(state: ModelState, history: History, numbers: Integers) -> list[Floats]:
+    """For each check, by sensor: one step's error, as a multiple of its reach on that side."""
+    steps, slots = state.model.setup.horizon, numbers * SPACING
+    # The history holds nothing before these windows, so they go without their drift.
+    found = FirstSteps(state, history, has_drift=False).at(slots)
     forecast, group = found["forecast"], found["group"][:, 0].astype(np.uint8)
     reach = np.stack([found["below"], found["above"]])
     lower, upper = state.calibration.bounds(forecast, reach, group, DEFAULT_LEVEL)
-    truth = history.readings[None, slot + 1 - history.start :][:, :steps]
+    truth = history.readings[(slots + 1 - history.start)[:, None] + np.arange(steps)]
     misses = np.abs(scores(forecast, np.stack([forecast - lower, upper - forecast]), truth))
-    sensors = np.arange(misses.shape[2])
-    own_step = misses[0, (number + sensors) % steps, sensors]
-    return np.where(group[0] <= Group.UNUSUAL, own_step, np.float32(np.nan))
+    own_steps = (numbers[:, None, None] + np.arange(misses.shape[2])) % steps
+    chosen = np.take_along_axis(misses, own_steps, axis=1)[:, 0]
+    return list(np.where(group <= Group.UNUSUAL, chosen, np.float32(np.nan)))

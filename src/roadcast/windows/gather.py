@@ -1,6 +1,7 @@
 """A stretch of history resident on a device, from which windows are gathered by index."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -99,7 +100,8 @@ class Windows:
         )
         self._offsets = torch.arange(1 - inputs.steps, horizon + 1, device=device)[:, None]
         self._edges = torch.tensor(inputs.drift_edges, dtype=torch.long, device=device)[:, None]
-        if inputs.drift_edges:
+        self._is_one_window = len(self.readings) == inputs.lookback + horizon
+        if inputs.drift_edges and not self._is_one_window:
             departure = self.readings - self._levels[inputs.main]
             self._departures_seen = _running_total((departure == departure).int())
             # Double precision, so that a span's mean is the same wherever the history starts.
@@ -114,7 +116,7 @@ class Windows:
         rows = now + self._offsets
         slot_of_day, weekday, holiday = self._calendar[:, rows]
         expected = Expected(
-            self._scores(self._levels, rows, axis=1).nan_to_num_(),
+            self._standard(_gather_each(self._levels, rows)).nan_to_num_(),
             self.inputs.main,
             _gather(self._spread, rows).div_(self._scale.deviation).nan_to_num_(),
             _gather(self._support, rows),
@@ -148,18 +150,39 @@ class Windows:
         tokens = TOKENS_PER_PASS * (8 if issues.is_cuda else 1)
         return torch.split(issues, max(tokens // self.sensors, 1))
 
-    def _scores(self, plane: Tensor, rows: Tensor, axis: int = 0) -> Tensor:
-        return _gather(plane, rows, axis).sub_(self._scale.mean).div_(self._scale.deviation)
+    def _scores(self, plane: Tensor, rows: Tensor) -> Tensor:
+        return self._standard(_gather(plane, rows))
+
+    def _standard(self, values: Tensor) -> Tensor:
+        return values.sub_(self._scale.mean).div_(self._scale.deviation)
 
     def _drift(self, now: Tensor) -> Tensor:
-        rows = now - self._edges
-        total, seen = _gather(self._departure_total, rows), _gather(self._departures_seen, rows)
-        counts = (seen[:-1] - seen[1:]).clamp(min=1)
-        return (total[:-1] - total[1:]).float() / (counts * self._scale.deviation)
+        if self._is_one_window:  # a live forecast, for which running totals would not pay
+            spans = [self._span(*edges) for edges in pairwise(self.inputs.drift_edges)]
+            sums, counts = torch.stack(spans, 1)[:, :, None].expand(-1, -1, len(now), -1)
+        else:
+            rows = now - self._edges
+            total, seen = _gather(self._departure_total, rows), _gather(self._departures_seen, rows)
+            sums, counts = (total[:-1] - total[1:]).float(), seen[:-1] - seen[1:]
+        return sums / (counts.clamp(min=1) * self._scale.deviation)
+
+    def _span(self, near: int, far: int) -> Tensor:
+        """(2, sensor): the only window's sum of departures between two edges, and their number."""
+        rows = slice(self.inputs.lookback - far, self.inputs.lookback - near)
+        departure = self.readings[rows] - self._levels[self.inputs.main, rows]
+        return torch.stack([departure.nansum(0), departure.eq_(departure).sum(0)])
 
 
-def _gather(plane: Tensor, rows: Tensor, axis: int = 0) -> Tensor:
-    return torch.unflatten(plane.index_select(axis, rows.flatten()), axis, rows.shape)
+def _gather(plane: Tensor, rows: Tensor) -> Tensor:
+    return torch.unflatten(plane.index_select(0, rows.flatten()), 0, rows.shape)
+
+
+def _gather_each(planes: Tensor, rows: Tensor) -> Tensor:
+    """One call would first copy the planes whole, if they are part of a longer run."""
+    gathered = planes.new_empty(len(planes), rows.numel(), planes.shape[-1])
+    for plane, into in zip(planes, gathered, strict=True):
+        torch.index_select(plane, 0, rows.flatten(), out=into)
+    return torch.unflatten(gathered, 1, rows.shape)
 
 
 def _masked(values: Tensor) -> tuple[Tensor, Tensor]:
