@@ -1,6 +1,6 @@
 """Climatology: the usual value of each sensor at each time of the week."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
@@ -13,6 +13,8 @@ from roadcast.network import Clock, Floats
 from roadcast.network.clock import Integers
 
 _EMPTY = 1e-4  # a cell with less weight than this holds only rounding error
+
+_Tables = Sequence[Floats | list[Floats]]  # as `Climatology.sums`
 
 
 @dataclass(frozen=True)
@@ -95,14 +97,17 @@ class Climatology:
     def follow(self, readings: Floats, start: int, slots: range, lag: int) -> Usual:
         """The usual values, where each day also knows the `readings` from `lag` days before it.
 
-        `readings` begin with the first day not yet absorbed, and are absorbed along the way.
+        `readings` begin with the first day not yet absorbed.
         """
-        usual = self._blank(len(slots))
+        usual, tables = self._blank(len(slots)), [list(table) for table in self.sums]
         waiting = list(self._days(range(start, start + len(readings))))[::-1]
         for day in self._days(slots):
             while waiting and waiting[-1].number <= day.number - lag:
-                self._absorb(readings, waiting.pop())
-            self._read(day, usual)
+                # The sums are large, so a group's are copied only when a day first joins them.
+                for table, group in zip(tables, waiting[-1].groups, strict=True):
+                    table[group] = np.require(table[group], requirements=["OWNDATA"])
+                self._absorb(readings, waiting.pop(), tables)
+            self._read(day, usual, tables)
         return usual
 
     def left_out(self, readings: Floats, start: int, lag: int) -> Usual:
@@ -144,21 +149,22 @@ class Climatology:
         planes = np.empty((len(self.levels) + 2, rows, self.sums[0].shape[-1]), np.float32)
         return Usual(planes[2:], planes[0], planes[1])
 
-    def _absorb(self, readings: Floats, day: _Day) -> None:
-        for level, table, group in zip(self.levels, self.sums, day.groups, strict=True):
+    def _absorb(self, readings: Floats, day: _Day, tables: _Tables = ()) -> None:
+        for level, table, group in zip(self.levels, tables or self.sums, day.groups, strict=True):
             if level.decay != 1:
                 _fade(table[group].reshape(-1), np.float32(level.decay))
             _add(table[group], 1.0, readings[day.rows], day.slot_of_day)
 
-    def _read(self, day: _Day, into: Usual) -> None:
-        count, total, squares = self.sums[0].sum((0, 1))
+    def _read(self, day: _Day, into: Usual, tables: _Tables = ()) -> None:
+        tables = tables or self.sums
+        count, total, squares = np.sum([cells.sum(axis=0) for cells in tables[0]], axis=0)
         count[count < _EMPTY] = np.nan
         overall = total / count, (squares / count - np.square(total / count)).clip(0)
         mean, variance = (np.tile(each, (len(day.slot_of_day), 1)) for each in overall)
         pooled = np.empty(3 * len(count), np.float32)
-        into.support[day.rows] = self.sums[0][day.groups[0], day.slot_of_day, 0]
+        into.support[day.rows] = tables[0][day.groups[0]][day.slot_of_day, 0]
         for index, (level, group) in enumerate(zip(self.levels, day.groups, strict=True)):
-            cells = self.sums[index][group].reshape(self.clock.slots_per_day, -1)
+            cells = tables[index][group].reshape(self.clock.slots_per_day, -1)
             taps, shrinkage = level.taps(self.clock.step), np.float32(level.shrinkage)
             _refine(mean, variance, cells, day.slot_of_day, taps, shrinkage, pooled)
             into.mean[index, day.rows] = mean

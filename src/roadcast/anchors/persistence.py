@@ -13,6 +13,14 @@ def carry_forward(readings: Floats, before: Floats) -> Floats:
     return filled
 
 
+def latest_of(readings: Floats, before: Floats) -> Floats:
+    """The last row that `carry_forward` would give, from only the sensors that need it."""
+    latest = (readings[-1] if len(readings) else before).copy()
+    if len(readings) and len(gaps := np.flatnonzero(np.isnan(latest))):
+        latest[gaps] = carry_forward(readings.take(gaps, axis=1), before[gaps])[-1]
+    return latest
+
+
 @compiled
 def _carry(readings: Floats, before: Floats, filled: Floats) -> None:
     latest = before

@@ -42,6 +42,7 @@ class _Hour(NamedTuple):
 class DayForecaster:
     """Forecasts from the slots that `evidence` surrounds. Only finished hours are used.
 
+    The first `peers` sensors speak for the network.
     `withheld` is a number of slots before each issue time that it must do without.
     """
 
@@ -49,11 +50,13 @@ class DayForecaster:
         self,
         network: DayNetwork,
         evidence: Evidence,
-        recalibration: Recalibration,
+        peers: int,
+        recalibration: Recalibration | None,
         withheld: int = 0,
     ) -> None:
         self._network, self._evidence, self._recalibration = network, evidence, recalibration
         self._clock, self._sensors = evidence.memory.tail.clock, len(evidence.memory.last_seen)
+        self._peers = peers
         self._latest: dict[int, _Hour] = {}
         self._withheld, self._is_fine = withheld, self._clock.step < HOUR
 
@@ -91,7 +94,7 @@ class DayForecaster:
                 found = remembered(
                     self._network,
                     "hours",
-                    [(days, *self._basis_of(wanted[0]))],
+                    [(days, self._recalibration is None, *self._basis_of(wanted[0]))],
                     lambda _: self._predicted(wanted, days),
                     HOURS_REMEMBERED,
                 )
@@ -105,28 +108,30 @@ class DayForecaster:
         recent, memory = self._evidence.recent_diary, self._evidence.memory
         hours = max(known - recent.first_day * HOURS, 0)
         finished = digest_of(recent.means.reshape(self._sensors, -1)[:, :hours])
-        return known, hours, self._clock, self._recalibration.peers, memory.diary_digest, finished
+        return known, hours, self._clock, self._peers, memory.diary_digest, finished
 
     def _predicted(self, known: list[int], days: int) -> list[_Hour]:
-        sensors, almanac, diary = self._sensors, self._almanac, self._evidence.diary
+        sensors = self._sensors
         each_sensor = np.tile(np.arange(sensors), len(known))
-        found = self._network.predict(almanac, each_sensor, np.repeat(known, sensors), days)
+        found = self._network.predict(self._almanac, each_sensor, np.repeat(known, sensors), days)
         by_hour = found.reshape(4, len(known), sensors, -1).transpose(1, 3, 0, 2)
         return [
-            _Hour(
-                values,
-                self._lately(values, hour),
-                self._recalibration.stretch((hour - 1) // HOURS, almanac, diary),
-            )
+            _Hour(values, self._lately(values, hour), self._stretches((hour - 1) // HOURS))
             for hour, values in zip(
                 known, by_hour.reshape(len(known), -1, 4 * sensors), strict=True
             )
         ]
 
+    def _stretches(self, today: int) -> tuple[float, float]:
+        if self._recalibration is None:
+            return 1, 1
+        return self._recalibration.stretch(today, self._almanac, self._evidence.diary)
+
     @cached_property
     def _almanac(self) -> Almanac:
-        self._recalibration.follow(self._evidence.diary)
-        return Almanac.of(self._evidence.diary, self._clock, self._recalibration.peers)
+        if self._recalibration is not None:
+            self._recalibration.follow(self._evidence.diary)
+        return Almanac.of(self._evidence.diary, self._clock, self._peers)
 
     def _lately(self, hourly: Floats, known: int) -> Floats:
         diary, sensors = self._evidence.diary, self._sensors

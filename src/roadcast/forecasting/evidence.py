@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from roadcast.anchors.diary import Diary
-from roadcast.anchors.persistence import carry_forward
+from roadcast.anchors.persistence import latest_of
 from roadcast.effects.course import Course
 from roadcast.effects.works import Works
 from roadcast.forecasting.memory import Memory
@@ -52,9 +52,9 @@ class Evidence:
         screened, usual = replay.screened, memory.usual(replay, slots)
         rows = slice(slots.start - screened.start, slots.stop - screened.start)
         neutral = replay.neutral[: rows.stop]
-        last_seen = carry_forward(neutral, memory.last_seen)[rows] if track == "open" else None
+        before = latest_of(neutral[: rows.start], memory.last_seen) if track == "open" else None
         calendar = memory.tail.clock.calendar(slots)
-        history = History(slots.start, neutral[rows], last_seen, usual, calendar)
+        history = History(slots.start, neutral[rows], before, usual, calendar)
         faults, known = screened.faults[rows], (replay.course, replay.works)
         return cls(memory, history, faults, screened.readings, neutral, *known)
 

@@ -265,6 +265,7 @@ class Forecaster(ModelState):
         issues: range,
         corrupt: Corruption | None = None,
         horizon: Span | None = None,
+        intervals: bool = True,
     ) -> Iterator[ForecastBlock]:
         """Forecasts as arrays, a few issue times at once, so that any backtest fits in memory.
 
@@ -273,10 +274,11 @@ class Forecaster(ModelState):
             issues: The slots to forecast from.
             corrupt: Damage to do to each window's readings first.
             horizon: Up to the model's own, which is the default.
+            intervals: False spares the checks that keep them honest, where they are not wanted.
         """
         steps, setup, network = self.steps(horizon), self.model.setup, self.aligned(network)
         latest = self._memory_for(network, issues[-1])
-        predictor = Predictor(replace(self, memory=latest), steps, corrupt)
+        predictor = Predictor(replace(self, memory=latest), steps, corrupt, intervals)
         in_sample = len(range(issues.start, min(latest.tail.stop - 1, issues.stop), issues.step))
         has_closures = network.known is not None and bool(network.known.rows.input.eq(OPEN).any())
         runs = [(latest, issues[in_sample:])]

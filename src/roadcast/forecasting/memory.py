@@ -10,7 +10,7 @@ import pandas as pd
 
 from roadcast.anchors.climatology import Climatology, Usual
 from roadcast.anchors.diary import Diary
-from roadcast.anchors.persistence import carry_forward
+from roadcast.anchors.persistence import latest_of
 from roadcast.effects.course import RETURN_DAYS, Course
 from roadcast.effects.signals import CONTEXT, Knowing
 from roadcast.effects.telling import of_another_kind
@@ -198,7 +198,7 @@ class Memory:
                 memory.climatology.absorb(readings, start)
             if observer is not None:
                 observer(readings)
-            last_seen = carry_forward(readings, memory.last_seen)[-1].copy()
+            last_seen = latest_of(readings, memory.last_seen)
             diary = memory.diary_with(Diary.of(readings, start, clock))
             diary = diary.since(clock.day(end) - self._diary_days)
             memory, start = replace(memory, last_seen=last_seen, diary=diary), end
@@ -268,7 +268,7 @@ class Memory:
         if not self.learning:
             return self.climatology.lookup(slots)
         readings = replay.neutral[: slots.stop - self.tail.start]
-        return self.climatology.copy().follow(readings, self.tail.start, slots, self.lag)
+        return self.climatology.follow(readings, self.tail.start, slots, self.lag)
 
     @property
     def _diary_days(self) -> int:

@@ -26,22 +26,26 @@ CELLS_PER_BLOCK = 1_200_000
 class Predictor:
     """A model at work on one backtest or forecast, `horizon` steps ahead."""
 
-    def __init__(self, state: ModelState, horizon: int, corrupt: Corruption | None = None) -> None:
+    def __init__(
+        self, state: ModelState, horizon: int, corrupt: Corruption | None, intervals: bool
+    ) -> None:
         self._state, self._horizon, self._corrupt = state, horizon, corrupt
         self._setup, self._new = state.model.setup, np.array(state.untrained_sensors, np.int64)
         self._days = state.anchor.networks.days if state.anchor else None
         # Damage to a window cannot reach the day network's hourly means, so it goes without them.
         self._withheld = 0 if corrupt is None else min(WINDOW_STEPS, self._setup.slots_per_day)
-        if self._days is not None:
-            self._recalibration = Recalibration(
-                self._days, self._setup.sensors, state.memory.tail.clock.step
-            )
+        self._recalibration, step = None, state.memory.tail.clock.step
+        if self._days is not None and intervals:
+            self._recalibration = Recalibration(self._days, self._setup.sensors, step)
+        # Coarser steps follow the day network's errors.
+        self._has_spot_checks = intervals and step < HOUR and corrupt is None
 
     def blocks(self, evidence: Evidence, issues: range) -> Iterator[ForecastBlock]:
         steps, history = max(self._horizon, self._setup.horizon), evidence.history
         first_steps, days = FirstSteps(self._state, history, self._corrupt), None
         if self._days is not None:
-            days = DayForecaster(self._days, evidence, self._recalibration, self._withheld)
+            peers = self._setup.sensors
+            days = DayForecaster(self._days, evidence, peers, self._recalibration, self._withheld)
         size = max(CELLS_PER_BLOCK // (history.readings.shape[1] * steps), 1)
         for first in range(0, len(issues), size):
             slots = np.array(issues[first : first + size])
@@ -63,7 +67,7 @@ class Predictor:
         changes = LevelChanges.at(slots, evidence.history, clock)
         found = first_steps.at(slots, changes.belief)
         block = self._block(found, evidence, slots)
-        if clock.step < HOUR and self._corrupt is None:  # coarser steps follow the day network's
+        if self._has_spot_checks:
             stretch = stretches(self._state, evidence.history, slots, changes.belief)
             block = replace(block, reach=block.reach * stretch[:, None, None])
         if days is None:

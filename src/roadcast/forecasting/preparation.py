@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 
-from roadcast.anchors.persistence import carry_forward
 from roadcast.errors import RoadcastError
 from roadcast.forecasting.evidence import Evidence
 from roadcast.forecasting.memory import Memory
@@ -103,7 +102,7 @@ def own_history(
         usual = climatology.left_out(readings, slots.start, memory.lag)
     else:
         usual = climatology.lookup(slots)
-    last_seen = carry_forward(readings, memory.last_seen) if track == "open" else None
+    last_seen = memory.last_seen if track == "open" else None
     if track == "window":
         at_border = replace(at_border, climatology=climatology, learning=False)
     return History(

@@ -6,6 +6,7 @@ on the readings alone, so a backtest and a live forecast agree.
 
 import numpy as np
 
+from roadcast.anchors.persistence import latest_of
 from roadcast.forecasting.first_steps import FirstSteps
 from roadcast.forecasting.intervals import DEFAULT_LEVEL, Group, scores
 from roadcast.forecasting.remembering import Key, remembered
@@ -46,11 +47,11 @@ def stretches(state: ModelState, history: History, issues: Integers, changed: Fl
 
 def _basis_of(state: ModelState, history: History, number: int) -> Key:
     anchor, setup, row = state.anchor, state.model.setup, number * SPACING - history.start
-    assert anchor is not None and history.last_seen is not None  # noqa: PT018
+    assert anchor is not None and history.seen_before is not None  # noqa: PT018
     rows = slice(row + 1 - setup.inputs.steps, row + 1 + setup.horizon)
     arrays = (
         history.readings[rows],
-        history.last_seen[rows.start - 1],
+        latest_of(history.readings[: rows.start], history.seen_before),
         # The last level rests on all the others, so a sum of its bits tells any change in them.
         history.usual.mean[-1, rows].view(np.uint32).sum(axis=1, dtype=np.uint32),
         history.calendar.holiday[rows],

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from roadcast.anchors.climatology import Usual
 from roadcast.anchors.levels import Level
+from roadcast.anchors.persistence import carry_forward, latest_of
 from roadcast.network import Calendar, Floats
 from roadcast.network.clock import Integers
 from roadcast.windows.batch import WINDOW_STEPS, Batch, Expected, Targets
@@ -66,14 +67,14 @@ class History:
 
     start: int
     readings: Floats  # (time, sensor)
-    last_seen: Floats | None  # (time, sensor); None where only the window may be consulted
+    seen_before: Floats | None  # (sensor,): the last reading; None if only a window may be read
     usual: Usual
     calendar: Calendar
 
     def sensors(self, chosen: slice | Integers) -> Self:
         usual = Usual(*(plane[..., chosen] for plane in vars(self.usual).values()))
-        last_seen = None if self.last_seen is None else self.last_seen[:, chosen]
-        return type(self)(self.start, self.readings[:, chosen], last_seen, usual, self.calendar)
+        before = None if self.seen_before is None else self.seen_before[chosen]
+        return type(self)(self.start, self.readings[:, chosen], before, usual, self.calendar)
 
 
 class Windows:
@@ -88,7 +89,14 @@ class Windows:
         self.start, self.inputs, self.device, self._scale = history.start, inputs, device, scale
         self.readings = resident(history.readings)
         self.cached: Tensor | None = None  # (time, ...): see `Batch.cached`
-        self._last_seen = None if history.last_seen is None else resident(history.last_seen)
+        # A live forecast's history holds one window, so nothing need be worked out for every row.
+        self._is_one_window = len(self.readings) == inputs.lookback + horizon
+        self._last_seen: Tensor | None = None
+        if (before := history.seen_before) is not None and self._is_one_window:
+            latest = latest_of(history.readings[: inputs.lookback - inputs.steps], before)
+            self._last_seen = resident(latest).expand_as(self.readings)
+        elif before is not None:
+            self._last_seen = resident(carry_forward(history.readings, before))
         self._levels = resident(history.usual.mean)
         self._spread, self._support = (
             resident(history.usual.spread),
@@ -100,7 +108,6 @@ class Windows:
         )
         self._offsets = torch.arange(1 - inputs.steps, horizon + 1, device=device)[:, None]
         self._edges = torch.tensor(inputs.drift_edges, dtype=torch.long, device=device)[:, None]
-        self._is_one_window = len(self.readings) == inputs.lookback + horizon
         if inputs.drift_edges and not self._is_one_window:
             departure = self.readings - self._levels[inputs.main]
             self._departures_seen = _running_total((departure == departure).int())
@@ -157,7 +164,7 @@ class Windows:
         return values.sub_(self._scale.mean).div_(self._scale.deviation)
 
     def _drift(self, now: Tensor) -> Tensor:
-        if self._is_one_window:  # a live forecast, for which running totals would not pay
+        if self._is_one_window:
             spans = [self._span(*edges) for edges in pairwise(self.inputs.drift_edges)]
             sums, counts = torch.stack(spans, 1)[:, :, None].expand(-1, -1, len(now), -1)
         else:
