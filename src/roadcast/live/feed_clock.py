@@ -52,6 +52,8 @@ class News:
 
     def main_slots(self) -> list[int]:
         """The changed slots, but for those that only a few of the post's sensors reach."""
+        if len(self.before) == 1:
+            return list(self.before)
         counts = pd.Series({slot: self.counts[slot] for slot in self.before})
         most = counts.rolling(2 * self.clock.slots_per_day, min_periods=1).max()
         return counts.index[2 * counts > most].tolist()

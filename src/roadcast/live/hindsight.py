@@ -33,7 +33,7 @@ class Hindsight:
         with self._lock:
             rows, columns = self._rows, self._tracker.sensors.get_indexer(sensors)
             missing = [slot for slot in slots if slot not in rows]
-            blocks = self._tracker.replayed(range(missing[0], missing[-1] + 1)) if missing else ()
+        blocks = self._tracker.replayed(range(missing[0], missing[-1] + 1)) if missing else ()
         found = {
             slot: row
             for block in blocks

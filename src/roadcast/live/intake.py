@@ -71,7 +71,7 @@ class Intake:
         row, seconds = store.row("readings", slot), store.row("seconds", slot)
         origins = store.row("origins", slot)
         clock = store.fact("clock")
-        if clock and slot > clock["reached"]:
+        if clock and slot > clock["reached"] and not np.isnan(row).all():
             misdated = _misdated(row, origins, positions, rows.values)
             if misdated.any():
                 row[misdated] = seconds[misdated] = np.nan
@@ -124,13 +124,11 @@ def in_the_repeated_hour(post: Post, store: Store) -> Post:
     As in a file, a sensor's second reading at such a time is the later one, unless it merely
     repeats the first. What is stored counts as the file's earlier rows.
     """
-    slots, now, sensors = post.slots.copy(), store.now, pd.Index(post.sensors, dtype=str)
+    slots, now = post.slots.copy(), store.now
     for slot in np.unique(post.slots[post.slots != post.later]).tolist():
         rows = np.flatnonzero((post.slots == slot) & (post.later != slot))
         later, columns, values = int(post.later[rows[0]]), post.columns[rows], post.values[rows]
-        stored, stored_later = (
-            store.network(range(each, each + 1), sensors).readings[0] for each in (slot, later)
-        )
+        stored, stored_later = (store.readings_of(post.sensors, each) for each in (slot, later))
         cells, readings = np.append(np.arange(len(stored)), columns), np.append(stored, values)
         given, is_second = ~np.isnan(readings), np.zeros(len(cells), bool)
         is_second[given] = in_second_hour(cells[given], readings[given])

@@ -1,6 +1,7 @@
 """A post's rows, placed in slots as a file's rows would be."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -17,6 +18,8 @@ from roadcast.sources.cells.labels import tidy_id
 
 MOST_CELLS = 20_000_000  # times by sensors, in a post, in a query or beyond the clock
 FURTHEST_DAYS = 3650  # from the end of the model's data
+
+_tidy_id = lru_cache(65_536)(tidy_id)  # a feed sends the same ids at every slot
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Post:
             unit: The values' unit. By default they are taken to be in the model's.
         """
         given, names = pd.factorize(np.array([str(row["sensor"]) for row in rows], object))
-        merged, sensors = pd.factorize(np.array([tidy_id(name) for name in names], object))
+        merged, sensors = pd.factorize(np.array([*map(_tidy_id, names)], object))
         columns = merged[given]
         if (is_blank := (sensors == "")[columns]).any():
             raise RoadcastError(f"Row {is_blank.argmax() + 1} has a blank sensor; give its id.")
@@ -68,7 +71,7 @@ class Post:
         unknown = np.full(len(rows), np.nan, np.float32)
         return cls(network.ids, columns, slots, slots, unknown, values, rows + 1, network.measure)
 
-    @property
+    @cached_property
     def readings(self) -> int:
         """How many cells have a reading."""
         cells = self.slots * len(self.sensors) + self.columns

@@ -16,15 +16,16 @@ from roadcast.forecasting.alignment import without_strays
 from roadcast.forecasting.intervals import DEFAULT_LEVEL, check_level
 from roadcast.live import alerts, frozen
 from roadcast.live.accuracy import Accuracy
-from roadcast.live.departures import lasting_steps
 from roadcast.live.hindsight import Hindsight
 from roadcast.live.intake import Intake, in_the_repeated_hour
+from roadcast.live.issue import Issued
 from roadcast.live.known_tables import read_post, read_quietly
 from roadcast.live.ledger import GIVEN, POSTED, Ledger, first_difference, slots_felt_earlier
 from roadcast.live.notices import Notices
 from roadcast.live.posts import FURTHEST_DAYS, Post, check_size
 from roadcast.live.snapshot import NotFoundError, Snapshot
 from roadcast.live.store import Store
+from roadcast.live.stored import Stored
 from roadcast.live.tracker import Release, Tracker
 from roadcast.live.vetting import Vetting
 from roadcast.network import Known, Network
@@ -66,10 +67,12 @@ class Service:
         self._lock = threading.RLock()
         self._places = pd.DataFrame()
         self._settled_day: int | None = None
+        self._frozen_early: tuple[int, int] | None = None  # the slot, and the revision then
         try:
             self._heard = self.store.last_heard()
             self.ledger = Ledger(self.store)
-            self._take_up(Tracker(release, self.store, self.ledger, self.settings.horizon))
+            self._stored = Stored(self.store, self.ledger, self._lock)
+            self._take_up(Tracker(release, self._stored, self.settings.horizon))
         except BaseException:
             self.store.close()
             raise
@@ -151,7 +154,7 @@ class Service:
     def snapshot(self) -> Snapshot:
         """The forecast from the readings so far."""
         with self._lock:
-            self.ready = self.ready or self._forecast(self.tracker)
+            self.ready = self.ready or self._forecast(self.tracker, self._issued)
             return self.ready
 
     def frozen(self, slot: int) -> pd.DataFrame:
@@ -231,17 +234,36 @@ class Service:
         self.alerts()  # so that the post which closes this slot need not wait for them
         for note in self.snapshot().known_notes:
             self.notices.say(note)
+        self._freeze_early()
+        self.tracker.prepare()
+        self._settle()
+
+    def _freeze_early(self) -> None:
+        """Once a slot. If no reading comes before the post that closes it, that post is spared."""
+        with self._lock:
+            snapshot, (slot, _) = self.ready, self._frozen_early or (None, None)
+            if snapshot and snapshot.slot == self.store.now != slot:
+                with self.store.transaction():
+                    frozen.freeze(snapshot, self.store)
+                self._frozen_early = snapshot.slot, self.revision
+
+    def _settle(self) -> None:
+        """Once a day, absorb the readings that are too old to keep."""
         with self._lock:
             now = self.store.now
             if now is None or self.clock.day(now) == self._settled_day:
                 return
             # Slots with readings are counted, not time, so that no leap can push any out.
-            if oldest := self.store.counted_back(now, self._kept_slots):
-                yesterday = self.store.counted_back(now, self.clock.slots_per_day)
-                needed = self.tracker.settle(oldest)
+            oldest = self.store.counted_back(now, self._kept_slots)
+            yesterday = self.store.counted_back(now, self.clock.slots_per_day)
+        if oldest:
+            needed = self.tracker.settle(oldest)
+            with self._lock:
+                if (self.store.now or now) < now:
+                    return
                 self.store.discard(needed, yesterday or oldest)
                 self.ledger.discard(needed)
-            self._settled_day = self.clock.day(now)
+        self._settled_day = self.clock.day(now)
 
     @property
     def _kept_slots(self) -> int:
@@ -271,8 +293,11 @@ class Service:
                 return
             self._check_limits(now, intake, len(store.sensors) > sensors)
             if closing and now > closing.slot:
-                frozen.freeze(closing, store)
+                if self._frozen_early != (closing.slot, self.revision):
+                    frozen.freeze(closing, store)
                 store.keep_alerts(closing.alerts)
+            elif before is not None and now > before:  # then an early copy may be out of date
+                store.discard_frozen([before])
             if before is not None and now < before:
                 store.discard_frozen([slot for slot in store.frozen_terms() if slot >= now])
                 store.take_back_alerts(now, quiet_steps(self.clock.step))
@@ -280,7 +305,8 @@ class Service:
         if now != before:
             changed.append(min(now, before or now) + 1)
         if before is not None and now < before:
-            self.tracker.clock_went_back(now)
+            self._stored.withdrawn.add(now)
+            self.tracker.follow_the_clock()
         if changed or len(store.sensors) > sensors:
             self._readings_changed(min(changed, default=now))
 
@@ -295,7 +321,8 @@ class Service:
             check_size(len(store.counts_since(now + 1)), len(store.sensors))
 
     def _readings_changed(self, slot: int) -> None:
-        for keeper in (self.tracker, self.hindsight, self._accuracy):
+        self._stored.restated.add(slot)
+        for keeper in (self._issued, self.hindsight, self._accuracy):
             keeper.readings_changed(slot)
         self._heard = self.store.last_heard()
         self.ready, self.revision = None, self.revision + 1
@@ -312,7 +339,7 @@ class Service:
         with self._lock:
             before, store = self.ledger.known_or_blank, self.store
             change()
-            self.ready, self.revision = None, self.revision + 1
+            self.ready, self.revision, self._issued = None, self.revision + 1, Issued()
             if store.now is None or store.first is None:
                 return
             margin = slots_felt_earlier(self.clock)
@@ -320,18 +347,22 @@ class Service:
             slots = range(first - self.clock.slots_per_day, store.now + 1 + margin)
             after, delay = self.ledger.known_or_blank, self.tracker.lookback
             if (changed := first_difference(before, after, slots, delay)) is not None:
-                self.tracker.known_changed(changed - margin)
+                self._stored.withdrawn.add(changed - margin)
                 self._readings_changed(changed - margin)
 
-    def _forecast(self, tracker: Tracker) -> Snapshot:
-        issue = tracker.latest(lasting_steps(self.clock, tracker.horizon))
-        speeds = tracker.congestion_speed
-        level, carried = self.settings.level, self.store.alerts()
-        measure, roads = tracker.network.measure, tracker.roads(self._places)
-        return Snapshot(issue, issue.forecast(), level, measure, roads, speeds, carried)
+    def _forecast(self, tracker: Tracker, issued: Issued) -> Snapshot:
+        issue = tracker.latest()
+        block, level, measure = issue.forecast(), self.settings.level, tracker.network.measure
+        roads, speeds = tracker.roads(block.sensors, self._places), tracker.congestion_speed
+        with self._lock:
+            carried = self.store.alerts()
+        earlier = issued.earlier(issue, block)
+        return Snapshot(issue, block, earlier, level, measure, roads, speeds, carried)
 
     def _take_up(self, tracker: Tracker, snapshot: Snapshot | None = None) -> None:
         self.store.note("model", tracker.digest)
+        tracker.follow_the_clock()
+        self._issued = Issued()
         self.tracker, self.hindsight = tracker, Hindsight(tracker, self._lock)
         self._accuracy = Accuracy(self.store, self.hindsight, self._lock)
         self._vetting = Vetting(tracker, self.store)
@@ -339,13 +370,17 @@ class Service:
 
     def _reload(self) -> None:
         try:
-            release = Release.read(self._model)
-            with self._lock:
-                tracker = Tracker(release, self.store, self.ledger, self.settings.horizon)
-                snapshot = self._forecast(tracker)
+            tracker = Tracker(Release.read(self._model), self._stored, self.settings.horizon)
+            # The old model serves meanwhile. The feed has usually moved on by the second round.
+            for _round in range(2):
+                revision, snapshot = self.revision, self._forecast(tracker, Issued())
                 if not np.isfinite(snapshot.block.forecast).all():
                     raise RoadcastError("Its forecasts are not numbers; fit again.")
-                self._take_up(tracker, snapshot)
+                _ = snapshot.alerts  # which the post that closes its slot will need
+                if revision == self.revision:
+                    break
+            with self._lock:
+                self._take_up(tracker, snapshot if revision == self.revision else None)
         except Exception as problem:  # whatever is wrong with it, the old model must keep serving
             self.problems["model"] = str(problem)
             logger.warning("Kept the old model: %s", problem)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from roadcast.network.roads import Roads
 from roadcast.scoring.means import Mask
 from roadcast.writing import json_rows
 
-ROWS_RENDERED_AT_ONCE = 3_000
+ROWS_RENDERED_AT_ONCE = 600
 MOST_ROWS_KEPT_RENDERED = 250_000
 ROWS_IN_A_TABLE = 100_000
 
@@ -35,6 +36,7 @@ class Snapshot:
 
     issue: Issue
     block: ForecastBlock  # its forecast, of one window
+    kept_earlier: ForecastBlock | None  # `earlier`, if it need not be made again
     level: float
     measure: Measure
     roads: Roads  # with the block's sensors, in its order
@@ -57,7 +59,7 @@ class Snapshot:
     @cached_property
     def earlier(self) -> ForecastBlock:
         """A forecast from about half an hour ago, whose steps and truth end at the present."""
-        return self.issue.earlier()
+        return self.kept_earlier or self.issue.earlier()
 
     @property
     def known(self) -> Known | None:
@@ -153,7 +155,7 @@ class Snapshot:
     def columns(self, sensors: Sequence[str]) -> list[int]:
         """The positions of these ids."""
         try:
-            return [self._columns[sensor] for sensor in sensors]
+            return [cast(int, self.block.sensors.get_loc(sensor)) for sensor in sensors]
         except KeyError as unknown:
             raise NotFoundError(
                 f"No sensor has the id {str(unknown)[:200]}; see /sensors."
@@ -169,10 +171,6 @@ class Snapshot:
             if len(self._rendered) * size * self.horizon < MOST_ROWS_KEPT_RENDERED:
                 self._rendered[group] = rows
         return rows[place * self.horizon : (place + 1) * self.horizon]
-
-    @cached_property
-    def _columns(self) -> dict[str, int]:
-        return {sensor: column for column, sensor in enumerate(self.block.sensors.tolist())}
 
 
 def _of_sensors(block: ForecastBlock, columns: list[int]) -> ForecastBlock:

@@ -111,6 +111,11 @@ class Store:
         found = self._db.execute(f"SELECT floats FROM {layer} WHERE slot = ?", [slot]).fetchone()
         return self._padded(found[0] if found else b"")[:-1]
 
+    def readings_of(self, sensors: list[str], slot: int) -> Floats:
+        """One slot's. A sensor that was never posted has none."""
+        positions = [self._positions.get(sensor, -1) for sensor in sensors]
+        return np.append(self.row("readings", slot), np.float32(np.nan))[positions]
+
     def put(self, layer: Layer, slot: int, row: Floats) -> None:
         """Replace a slot's row."""
         entry = slot, int(np.count_nonzero(~np.isnan(row))), row.astype("<f4").tobytes()
@@ -118,7 +123,9 @@ class Store:
 
     def network(self, slots: range, sensors: pd.Index) -> Network:
         """These sensors' readings in these slots. One that was never posted has none."""
-        columns = self.sensors.get_indexer(sensors)
+        if sensors is not self._last_asked[0]:
+            self._last_asked = sensors, self.sensors.get_indexer(sensors)
+        columns = self._last_asked[1]
         readings = np.full((len(slots), len(sensors)), np.nan, np.float32)
         query = "SELECT slot, floats FROM readings WHERE slot >= ? AND slot < ?"
         for slot, floats in self._db.execute(query, [slots.start, slots.stop]):
@@ -241,6 +248,7 @@ class Store:
         self._facts: dict[str, Any] = {name: json.loads(text) for name, text in facts}
         self._positions = dict(self._db.execute("SELECT id, position FROM sensors ORDER BY 2"))
         self.sensors = pd.Index(list(self._positions), dtype=str, name="sensor")
+        self._last_asked = self.sensors, np.arange(len(self.sensors))  # and their positions
 
     def _padded(self, floats: bytes) -> Floats:
         """A value for every position, and then a NaN for position -1, an unknown sensor's."""

@@ -46,8 +46,7 @@ class Vetting:
         """Whether the values are about those last stored, which spares the slower check."""
         if (now := self._store.now) is None:
             return False
-        sensors = pd.Index(post.sensors, dtype=str)
-        last = self._store.network(range(now, now + 1), sensors).readings[0, post.columns]
+        last = self._store.readings_of(post.sensors, now)[post.columns]
         both = (post.values > 0) & (last > 0)
         ratios = post.values[both] / last[both]
         return bool(both.any() and 1 / STEADY_RATIO < np.median(ratios) < STEADY_RATIO)
