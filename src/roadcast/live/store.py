@@ -29,6 +29,8 @@ Layer = Literal["readings", "seconds", "origins"]
 class Store:
     """Readings on the clock and in the unit of `like`. For one thread at a time."""
 
+    _last_asked: tuple[pd.Index, Integers]  # the sensors last given to `network`, with positions
+
     def __init__(self, folder: Path, like: Network) -> None:
         self.folder, self.clock, self.measure = folder, like.clock, like.measure
         folder.mkdir(parents=True, exist_ok=True)
@@ -248,7 +250,7 @@ class Store:
         self._facts: dict[str, Any] = {name: json.loads(text) for name, text in facts}
         self._positions = dict(self._db.execute("SELECT id, position FROM sensors ORDER BY 2"))
         self.sensors = pd.Index(list(self._positions), dtype=str, name="sensor")
-        self._last_asked = self.sensors, np.arange(len(self.sensors))  # and their positions
+        self._last_asked = self.sensors, np.arange(len(self.sensors))
 
     def _padded(self, floats: bytes) -> Floats:
         """A value for every position, and then a NaN for position -1, an unknown sensor's."""

@@ -171,7 +171,7 @@ class Windows:
             rows = now - self._edges
             total, seen = _gather(self._departure_total, rows), _gather(self._departures_seen, rows)
             sums, counts = (total[:-1] - total[1:]).float(), seen[:-1] - seen[1:]
-        return sums / (counts.clamp(min=1) * self._scale.deviation)
+        return torch.div(sums, counts.clamp(min=1) * self._scale.deviation)
 
     def _span(self, near: int, far: int) -> Tensor:
         """(2, sensor): the only window's sum of departures between two edges, and their number."""
