@@ -15,7 +15,8 @@ from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# With one set of options, numba compiles `min` and `max` once for each pair of types.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": True}
 
 
 def compiled(function: Function) -> Function:
@@ -28,4 +29,4 @@ def compiled(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """A part of a compiled loop's body, which is copied into it to spare the cost of a call."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return cast(Function, register_jitable(**_OPTIONS)(function))

@@ -30,8 +30,8 @@ def follow_level(run: Any, habits: Records, sensor: int, day: int, per_hour: flo
     allowance = min(max(ALLOWANCE, 2 * run["unrest"]), np.log(2.5))
     run["unrest"] += (min(abs(departure), 2 * allowance) - run["unrest"]) / UNREST_DAYS
 
-    rise = max(run["evidence"], 0) + departure - allowance
-    fall = max(-run["evidence"], 0) - departure - allowance
+    rise = max(run["evidence"], 0.0) + departure - allowance
+    fall = max(-run["evidence"], 0.0) - departure - allowance
     evidence = 0.0
     if max(rise, fall) > 0:
         evidence = rise if rise > fall else -fall
@@ -64,7 +64,7 @@ def _change_level(run: Any, habits: Records, shift: float, per_hour: float) -> N
     for habit in habits:
         habit["level"] = (habit["settled"] * np.exp(shift)) or habit["level"] * factor
         habit["noise"] *= factor
-        habit["count"] = min(habit["count"], 3 * max(per_hour, 1))  # so that it relearns quickly
+        habit["count"] = min(habit["count"], 3 * max(per_hour, 1.0))  # so that it relearns quickly
     if not run["since"] or run["onset"] - run["since"] >= BRIEF_DAYS:
         run["since"], run["shift_before"] = run["onset"], run["shift"]
     run["shift"], run["days"], run["evidence"] = shift, 1, 0

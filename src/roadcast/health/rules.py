@@ -77,7 +77,7 @@ def _extend_run(value: float, run: Any, habit: Any, per_hour: float) -> None:
         run["length"] = run["surprise"] = 0
     run["length"] += 1
     if run["length"] <= 24 * per_hour:  # so that one long outage never passes for a timetable
-        rate = np.float32(1 / (CLOSURE_DAYS * max(per_hour, 1)))
+        rate = np.float32(1 / (CLOSURE_DAYS * max(per_hour, 1.0)))
         habit["closed"] += rate * (as_share(value == 0) - habit["closed"])
 
 
@@ -98,7 +98,7 @@ def _is_stuck(value: float, run: Any, habit: Any, rules: Rules, feed: Feed) -> b
     """Whether the run of one value is now too long."""
     per_day = 24 * rules.per_hour
     is_low = run["trickles"] > 0 or _is_slight(value, run) or run["shift"] <= np.log(CLOSED)
-    if is_low and value <= FEW * max(run["resolution"], 1) and not rules.never_zero:
+    if is_low and value <= FEW * max(run["resolution"], 1.0) and not rules.never_zero:
         run["surprise"] = 0  # the trickle on a closed road repeats itself
     else:
         too_soon_to_tell = run["seen"] < per_day and run["resolution"] > 0
@@ -121,7 +121,7 @@ def _too_high(value: float, run: Any, habit: Any, per_hour: float) -> Fault:
     elif peak > 0:
         ceiling = 20 * peak + 1000  # the readings so far may all be from the night
     else:
-        ceiling = BUSIEST_HOUR * max(1 / per_hour, 1)
+        ceiling = BUSIEST_HOUR * max(1 / per_hour, 1.0)
     if value > ceiling:
         return Fault.RANGE
     leap = value - max(run["previous"], habit["level"])
@@ -140,7 +140,7 @@ def _is_borne_out(value: float, run: Any, per_hour: float, credible: float) -> b
     if value != run["previous"]:
         run["leaps"] += 1
     patience = per_hour if value <= credible else 24 * per_hour
-    if run["leaps"] > max(patience, 2):
+    if run["leaps"] > max(patience, 2.0):
         run["grace"] = 3
         return True
     return bool(run["grace"] > 0 and value <= credible)

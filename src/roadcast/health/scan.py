@@ -38,35 +38,42 @@ def find_faults(
 ) -> tuple[Faults, list[LevelChange]]:
     """Judge (time, sensor) readings, and learn from them."""
     faults = np.empty(readings.shape, np.uint8)
-    since, shifts = np.empty((2, np.count_nonzero(slots.ends_day), len(runs)), np.float32)
-    _scan(readings, in_works, slots, habits, runs, rules, faults, since, shifts)
+    last_rows, first = np.flatnonzero(slots.ends_day).tolist(), 0
+    since, shifts = np.empty((2, len(last_rows), len(runs)), np.float32)
+
+    def judge(rows: slice) -> None:
+        _judge(readings[rows], in_works[rows], slots.habit[rows], habits, runs, rules, faults[rows])
+
+    for night, row in enumerate(last_rows):
+        judge(slice(first, row + 1))
+        today = slots.day[row], slots.holiday[row], slots.habit[row] // 24 * 24
+        _end_day(habits, runs, *today, rules.per_hour, since[night], shifts[night])
+        first = row + 1
+    judge(slice(first, None))
     changed = np.nonzero(since)
     days, ratios = since[changed].astype(int), np.exp(shifts[changed], dtype=float)
     return faults, list(zip(changed[1].tolist(), days.tolist(), ratios.tolist(), strict=True))
 
 
 @compiled
-def _scan(
+def _judge(
     readings: Floats,
     in_works: NDArray[np.bool_],
-    slots: Slots,
+    hours: Integers,
     habits: Records,
     runs: Records,
     rules: Rules,
     faults: Faults,
-    since: Floats,
-    shifts: Floats,
 ) -> None:
-    """Fill `faults`, and for each (midnight, sensor) the first day and log size of any change."""
-    midnights = 0
+    """Fill `faults` for readings within one day."""
     feed = _feed_of(runs)
     for row in range(readings.shape[0]):
-        hour = slots.habit[row]
+        hour = hours[row]
         for sensor in range(readings.shape[1]):
             value, run = readings[row, sensor], runs[sensor]
             if np.isnan(value):
                 run["gap"] += 1
-                if run["gap"] >= max(rules.per_hour, 2):
+                if run["gap"] >= max(rules.per_hour, 2.0):
                     run["fault"] = Fault.SILENT.value
             else:
                 habit, lately = habits[hour, sensor], habits[LATELY, sensor]
@@ -77,13 +84,6 @@ def _scan(
                 run["previous"], run["gap"], run["fault"] = value, 0, fault.value
             changed = run["since"] > 0 and run["fault"] == Fault.OK.value
             faults[row, sensor] = Fault.LEVEL.value if changed else run["fault"]
-        if slots.ends_day[row]:
-            _end_day(habits, runs, slots, row, rules.per_hour)
-            feed = _feed_of(runs)
-            for sensor in range(len(runs)):
-                since[midnights, sensor] = runs[sensor]["since"]
-                shifts[midnights, sensor] = runs[sensor]["shift"] - runs[sensor]["shift_before"]
-            midnights += 1
 
 
 @inlined
@@ -94,7 +94,7 @@ def _learn_from(
     difference = value - run["previous"]
     change = np.float32(difference) if steady else np.float32(np.nan)
     if not in_works:
-        learn(habit, value, change, np.float32(HABIT_DAYS * max(per_hour, 1)))
+        learn(habit, value, change, np.float32(HABIT_DAYS * max(per_hour, 1.0)))
     learn(lately, value, change, np.float32(12))
     if difference != 0 and not 0 < run["resolution"] < abs(difference):
         run["resolution"] = abs(difference)
@@ -106,17 +106,25 @@ def _learn_from(
         run["expected"] += habit["settled"]
 
 
-@inlined
-def _end_day(habits: Records, runs: Records, slots: Slots, row: int, per_hour: float) -> None:
-    day, is_holiday = slots.day[row], slots.holiday[row]
-    midnight = slots.habit[row] // 24 * 24  # the first of today's habits
+@compiled
+def _end_day(
+    habits: Records,
+    runs: Records,
+    day: int,
+    is_holiday: bool,
+    midnight: int,
+    per_hour: float,
+    since: Floats,
+    shifts: Floats,
+) -> None:
+    """`midnight` is the day's first habit. Fills in each change of level's first day and log."""
     for sensor, run in enumerate(runs):
         if run["high"] > 0:  # a height that no second day reaches is forgotten
             run["proven"] = max(run["proven"], min(run["high"], run["record"]))
             run["record"] = max(run["record"], run["high"])
             run["peak"] = max(run["proven"], run["high"])
         run["weekly_holds"] = run["weekly_holds"] * 6 / 7 + run["holds"] + 1e-12
-        run["grace"] = max(run["grace"] - 1, 0)
+        run["grace"] = max(run["grace"] - 1, 0.0)
         run["high"] = run["holds"] = 0
         # A few hours are no fair sample, so they wait to be weighed with the next day's.
         if run["readings"] >= 12 * per_hour or is_holiday:
@@ -129,9 +137,10 @@ def _end_day(habits: Records, runs: Records, slots: Slots, row: int, per_hour: f
         for hour in range(midnight, midnight + 24):
             habit = habits[hour, sensor]
             repeats += habit["repeats"]
-            if is_calm and habit["count"] >= 3 * max(per_hour, 1):
+            if is_calm and habit["count"] >= 3 * max(per_hour, 1.0):
                 habit["settled"] = habit["level"]
         run["repeats"] = repeats / 24
+        since[sensor], shifts[sensor] = run["since"], run["shift"] - run["shift_before"]
 
 
 @inlined
@@ -141,7 +150,7 @@ def _feed_of(runs: Records) -> Feed:
         if run["record"] > 0:
             proven = max(proven, run["proven"])
             detectors += 1
-            holds += min(run["weekly_holds"], 3)
+            holds += min(run["weekly_holds"], 3.0)
             repeats += run["repeats"]
     # Rounded speeds often repeat too, but seldom for long.
     holds_values = repeats > 0.2 * detectors and holds > 0.7 * detectors

@@ -29,9 +29,9 @@ def lay(
     for row in range(len(spans)):
         start, end, own = spans[row, 0], spans[row, 1], columns[row]
         first, stop = (0, total.shape[1]) if own < 0 else (own, own + 1)
-        for slot in range(int(max(start, 0)), int(min(np.ceil(end), len(total)))):
+        for slot in range(int(max(start, 0.0)), int(min(np.ceil(end), float(len(total))))):
             if in_force[row, 0] <= known_by[slot] < in_force[row, 1]:
-                since, until = max(start - slot, 0), min(end - slot, 1)
+                since, until = max(start - slot, 0.0), min(end - slot, 1.0)
                 parts = (1 << round(until * PARTS)) - (1 << round(since * PARTS))
                 for column in range(first, stop):
                     share = until - since
