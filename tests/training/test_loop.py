@@ -3,8 +3,9 @@ import torch
 from torch import nn
 
 from roadcast import RoadcastError
+from roadcast.training.directions import Soap, orthogonalise
 from roadcast.training.loop import Examples, Run, train
-from roadcast.training.optimisers import Updater, orthogonalise
+from roadcast.training.optimisers import Updater
 from roadcast.training.recipe import Optimiser, Stage
 from roadcast.windows.batch import Prediction
 from support import some_issues, untrained
@@ -78,3 +79,23 @@ def test_orthogonalising_keeps_directions_and_evens_their_sizes():
     left, _, right = torch.linalg.svd(matrices, full_matrices=False)
     sizes = left.mT @ orthogonalise(matrices) @ right.mT
     assert (sizes - torch.eye(8)).abs().max() < 0.35
+
+
+def test_soap_is_adam_along_the_gradients_principal_axes():
+    """Gradients with fixed singular vectors, whose sizes differ a hundredfold."""
+    random = torch.Generator().manual_seed(0)
+    left, right = (torch.linalg.qr(torch.randn(n, n, generator=random)).Q for n in (3, 5))
+    gradient = left @ torch.diag(torch.tensor([10, 1, 0.1])) @ right[:, :3].T
+    soap = Soap(gradient[None])
+    for _ in range(400):
+        direction = soap(gradient[None] + 1e-4 * torch.randn(3, 5, generator=random))[0]
+        soap.turn_axes()
+    sizes = left.T @ direction @ right
+    torch.testing.assert_close(sizes.diagonal(), torch.ones(3), atol=0.05, rtol=0)
+
+
+def test_with_nothing_to_validate_on_the_last_weights_are_kept():
+    model, examples = Offset(), Examples(untrained("climatology")[1], some_issues(count=8))
+    stage = Stage("drift", [model.first], [lambda *_: away(model)], Optimiser(0.1), 8, epochs=5)
+    train(model, [stage], examples, None, Run())
+    assert model.first.item() == pytest.approx(0.5)

@@ -41,9 +41,16 @@ class Run:
 
 
 def train(
-    model: nn.Module, stages: Sequence[Stage], training: Examples, validation: Examples, run: Run
+    model: nn.Module,
+    stages: Sequence[Stage],
+    training: Examples,
+    validation: Examples | None,
+    run: Run,
 ) -> TrainingLog:
-    """Fit `model` in place. It takes the source's batches, and returns a `Prediction`."""
+    """Fit `model` in place. It takes the source's batches, and returns a `Prediction`.
+
+    With nothing to validate on, the last weights are kept.
+    """
     log = TrainingLog() if run.checkpoints is None else run.checkpoints.restore_model(model)
     for number, stage in enumerate(stages):
         if number < log.stage:
@@ -63,7 +70,7 @@ def _run_stage(
     model: nn.Module,
     stage: Stage,
     training: Examples,
-    validation: Examples,
+    validation: Examples | None,
     run: Run,
     log: TrainingLog,
 ) -> None:
@@ -90,10 +97,11 @@ def _run_stage(
             began = time.perf_counter()
             loss = _train_until(stop, stepper, stage, order, run, log, advance)
             with _swapped(weights, validated):
-                error = _validation_error(model, validation)
+                error = _validation_error(model, validation) if validation else math.nan
             # Averaged, so that every process makes the same decisions and none waits forever.
             error, seconds = run.processes.mean(error, log.seconds + time.perf_counter() - began)
-            if log.record(Check(stage.name, log.step, seconds, loss, error)) or not stage.keep_best:
+            is_best = log.record(Check(stage.name, log.step, seconds, loss, error))
+            if is_best or not (stage.keep_best and validation):
                 copy_into(best, [*validated, *buffers])
             plateau = log.stale and log.stale % (PLATEAU_PATIENCE + 1) == 0
             if stage.optimiser.schedule == "plateau" and plateau:

@@ -6,16 +6,17 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
+from roadcast.training.directions import Muon, Soap
 from roadcast.training.recipe import Stage
 
-MUON_MOMENTUM = 0.95
+TURN_EVERY = 10  # steps, for SOAP's axes; and after each of the first so many
 
 
 class Updater:
     """Applies a stage's optimiser, and keeps the moving average of its weights."""
 
     def __init__(self, stage: Stage, product_type: torch.dtype) -> None:
-        self._spec, self._product_type = stage.optimiser, product_type
+        self._spec = stage.optimiser
         self.parameters = list(stage.parameters)
         device = self.parameters[0].device
         self.pace = torch.zeros((), device=device)  # the share of the full learning rate
@@ -26,10 +27,13 @@ class Updater:
         for matrix in self._spec.matrices:
             by_shape[tuple(sorted(matrix.shape))].append(matrix)
         self._matrices = list(by_shape.values())
-        self._momenta = [torch.zeros_like(_stack_wide(group)) for group in self._matrices]
+        self._methods = [
+            Soap(stack) if self._spec.matrix_method == "soap" else Muon(stack, product_type)
+            for stack in map(_stack_wide, self._matrices)
+        ]
 
-        with_muon = {id(matrix) for matrix in self._spec.matrices}
-        self._others: list[Tensor] = [p for p in self.parameters if id(p) not in with_muon]
+        matrix_ids = {id(matrix) for matrix in self._spec.matrices}
+        self._others: list[Tensor] = [p for p in self.parameters if id(p) not in matrix_ids]
         self._means = [torch.zeros_like(p) for p in self._others]
         self._squares = [torch.zeros_like(p) for p in self._others]
         self._steps = [torch.zeros((), device=device) for _ in self._others]
@@ -37,7 +41,8 @@ class Updater:
     def state(self) -> list[Tensor]:
         """Every tensor that a step changes."""
         weights = [parameter.data for parameter in self.parameters]
-        return [*weights, *self.average, *self._momenta, *self._means, *self._squares, *self._steps]
+        of_matrices = [tensor for method in self._methods for tensor in method.state()]
+        return [*weights, *self.average, *of_matrices, *self._means, *self._squares, *self._steps]
 
     @torch.no_grad()
     def step(self, gradients: list[Tensor]) -> None:
@@ -46,11 +51,18 @@ class Updater:
             gradients = [gradient * shrink for gradient in gradients]
         gradient_of = dict(zip(map(id, self.parameters), gradients, strict=True))
         self._adam([gradient_of[id(parameter)].contiguous() for parameter in self._others])
-        for group, momentum in zip(self._matrices, self._momenta, strict=True):
-            self._muon(group, _stack_wide([gradient_of[id(matrix)] for matrix in group]), momentum)
+        for group, method in zip(self._matrices, self._methods, strict=True):
+            self._move(group, method(_stack_wide([gradient_of[id(matrix)] for matrix in group])))
         if self.average:
             for average, parameter in zip(self.average, self.parameters, strict=True):
                 average.lerp_(parameter, self.averaging)
+
+    def after_step(self, number: int) -> None:
+        """The work that is done only now and then, and so is no part of a replayed graph."""
+        if number < TURN_EVERY or number % TURN_EVERY == 0:
+            for method in self._methods:
+                if isinstance(method, Soap):
+                    method.turn_axes()
 
     def _adam(self, gradients: list[Tensor]) -> None:
         # The functional form: an Optimizer object would first import the compiler, for two seconds.
@@ -72,27 +84,15 @@ class Updater:
             maximize=False,
         )
 
-    def _muon(self, group: list[nn.Parameter], gradients: Tensor, momentum: Tensor) -> None:
-        """Jordan et al. (2024): Nesterov momentum, orthogonalised; one batch for each shape."""
-        momentum.lerp_(gradients, 1 - MUON_MOMENTUM)
-        directions = orthogonalise(gradients.lerp(momentum, MUON_MOMENTUM).to(self._product_type))
+    def _move(self, group: list[nn.Parameter], directions: Tensor) -> None:
         rate = self.pace * self._spec.matrix_rate
         decay = 1 - rate * self._spec.weight_decay
-        for matrix, direction in zip(group, directions.float() * rate, strict=True):
+        for matrix, direction in zip(group, directions * rate, strict=True):
             rows, columns = matrix.shape
             tall = rows > columns
-            matrix.mul_(decay)
-            matrix.sub_(direction.T if tall else direction, alpha=max(1, rows / columns) ** 0.5)
-
-
-def orthogonalise(wide: Tensor) -> Tensor:
-    """Push the singular values of each (rows <= columns) matrix toward 1, by Newton-Schulz."""
-    wide = wide / (wide.norm(dim=(1, 2), keepdim=True) + 1e-7)
-    for _ in range(5):
-        gram = wide @ wide.mT
-        polynomial = torch.baddbmm(gram, gram, gram, beta=-4.7750, alpha=2.0315)
-        wide = torch.baddbmm(wide, polynomial, wide, beta=3.4445)
-    return wide
+            # An orthogonal direction has only as many units of size as its shorter side.
+            size = (rows / columns) ** 0.5 if tall and self._spec.matrix_method == "muon" else 1
+            matrix.mul_(decay).sub_(direction.T if tall else direction, alpha=size)
 
 
 def _stack_wide(matrices: list[Tensor] | list[nn.Parameter]) -> Tensor:

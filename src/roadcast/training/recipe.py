@@ -28,7 +28,7 @@ class Source(Protocol):
 
 @dataclass(frozen=True)
 class Optimiser:
-    """Adam, with Muon in its place on any `matrices`.
+    """Adam, with Muon or SOAP in its place on any `matrices`.
 
     Attributes:
         rate: Adam's learning rate.
@@ -36,9 +36,10 @@ class Optimiser:
         decoupled: Whether the decay is AdamW's.
         betas: Adam's two moment decays.
         clip: The greatest gradient norm.
-        matrices: Weights for Muon to train.
-        matrix_rate: Muon's learning rate.
+        matrices: Weights for the `matrix_method` to train.
+        matrix_rate: Their learning rate.
         schedule: A constant rate, one that falls in a line, or one that halves on a plateau.
+        matrix_method: Muon, or SOAP, which learns more from each noisy batch.
     """
 
     rate: float
@@ -49,6 +50,7 @@ class Optimiser:
     matrices: Sequence[nn.Parameter] = ()
     matrix_rate: float = 0.0
     schedule: Literal["constant", "linear", "plateau"] = "constant"
+    matrix_method: Literal["muon", "soap"] = "muon"
 
 
 @dataclass(frozen=True)

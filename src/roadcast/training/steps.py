@@ -29,6 +29,7 @@ class Stepper:
     def __call__(self, number: int, ids: Tensor) -> None:
         self._ids.copy_(ids)
         self._steps[number % len(self._steps)]()
+        self.updater.after_step(number)
 
     def _step(self, loss_of: Loss) -> None:
         batch, targets = self._source.examples(self._ids)
