@@ -73,7 +73,7 @@ def test_every_model_has_a_released_file_in_the_current_format():
 def test_a_networks_own_weights_are_kept_apart(saved):
     arrays = archive.Archive.read(saved, model_file.FORMAT).arrays
     weights = {name: values for name, values in arrays.items() if ".model." in name}
-    per_sensor = {name for name, values in weights.items() if 24 in values.shape}
+    per_sensor = {name for name, x in weights.items() if 24 in x.shape and ".mix." not in name}
     assert per_sensor == {name for name in weights if name.startswith("own.")} != set()
 
 

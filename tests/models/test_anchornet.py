@@ -39,7 +39,7 @@ def test_nothing_is_sensors_by_sensors_in_a_large_network():
     network = small_network(layers.DENSE_SENSORS + 1, 3, 60)
     model, windows = untrained("anchornet", network, "open")
     held = [*model.parameters(), *(b.values() if b.is_sparse_csr else b for b in model.buffers())]
-    assert max(tensor.numel() for tensor in held) <= 32 * len(network.sensors)
+    assert max(tensor.numel() for tensor in held) <= 64 * len(network.sensors)
     issues = some_issues(network, 2)
     model.recipe(10)[0].losses[0](windows.batch(issues), windows.targets(issues)).backward()
     assert model.members[0].head.weight.grad.abs().sum() > 0

@@ -10,6 +10,7 @@ from pathlib import Path
 from roadcast.errors import RoadcastError
 from roadcast.forecasting.alignment import Time, without_strays
 from roadcast.forecasting.anchor import Anchor
+from roadcast.forecasting.finishing import finished
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.informing import with_effects
 from roadcast.forecasting.inheritance import check_alike, inherited_config, like_earlier
@@ -47,7 +48,8 @@ def fit(
     """Fit a model to a history.
 
     A tail is held back to choose the weights and calibrate the intervals; the anchors include it.
-    `anchornet` keeps the pretrained weights wherever its own do not clearly beat them there.
+    `anchornet` keeps the pretrained weights wherever its own do not clearly beat them there, and
+    otherwise ends by training on the tail too.
 
     Args:
         network: The history: a network, a path or a table.
@@ -96,7 +98,7 @@ def fit(
         )
     check_alike(earlier, network, options)
     began = time.perf_counter()
-    return _finished(updated(earlier, network, options), network, began)
+    return _brought_up_to_date(updated(earlier, network, options), network, began)
 
 
 def fit_with(network: Network, options: FitOptions, border: int | None = None) -> Forecaster:
@@ -107,8 +109,9 @@ def fit_with(network: Network, options: FitOptions, border: int | None = None) -
     if border is not None and options.model != PRETRAINED:
         with suppress(NothingTrustedError) if has_anchor else nullcontext():
             memory = with_effects(options.blank_memory(network), network, border)
-            forecaster = learned(memory, network, border, options)
-            return _finished(_scored(forecaster, network, border), network, began)
+            forecaster = _scored(learned(memory, network, border, options), network, border)
+            forecaster = finished(forecaster, network, border, options.run)
+            return _brought_up_to_date(forecaster, network, began)
     if not has_anchor and options.model != PRETRAINED:
         raise RoadcastError(
             f"Too little history: {options.model} needs readings on two days or more, and in "
@@ -119,7 +122,7 @@ def fit_with(network: Network, options: FitOptions, border: int | None = None) -
     if options.model != PRETRAINED:
         memory = with_effects(forecaster.memory, network, network.stop)
         forecaster = replace(forecaster, memory=memory)
-    return _finished(forecaster, network, began)
+    return _brought_up_to_date(forecaster, network, began)
 
 
 def _scored(forecaster: Forecaster, network: Network, border: int) -> Forecaster:
@@ -134,7 +137,7 @@ def _scored(forecaster: Forecaster, network: Network, border: int) -> Forecaster
     return with_scores(forecaster, errors)
 
 
-def _finished(forecaster: Forecaster, network: Network, began: float) -> Forecaster:
+def _brought_up_to_date(forecaster: Forecaster, network: Network, began: float) -> Forecaster:
     """With all of the data in its anchors."""
     forecaster, stop = forecaster.having_seen(network), max(forecaster.record.stop, network.stop)
     record = replace(forecaster.record, stop=stop, seconds=time.perf_counter() - began)

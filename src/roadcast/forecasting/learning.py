@@ -1,6 +1,8 @@
 """The three parts of a fit: prepare the windows, train on them, and calibrate on the tail."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -46,8 +48,7 @@ def learned(
     step, device = network.clock.step, choose_device(options.device)
     inputs, steps = options.kind.inputs(options.config, options.track), options.model_steps(step)
     data = TrainingData.of(memory, network, border, inputs, steps, options.track)
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        torch.manual_seed(options.run.seed)
+    with seeded(options.run.seed, device):
         starting_from = earlier if earlier and earlier.uses_model else None
         model, log = _trained(data, network, options, inputs, starting_from, device)
         record = FitRecord(
@@ -61,6 +62,14 @@ def learned(
         issues = data.held_back_issues
         del data  # the largest thing held, and calibration has no use for it
         return replace(_calibrated(forecaster, network, issues), horizon=options.horizon)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Leaves the caller's own random numbers as they were."""
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.manual_seed(seed)
+        yield
 
 
 def _trained(
@@ -86,8 +95,8 @@ def _trained(
     model.to(device).eval()
     if not (stages := model.recipe(len(data.issues))):
         return model, TrainingLog()
-    training = _examples(model, data.history, data.issues, device)
-    checked = _examples(model, data.held_back.history, np.array(data.checked_issues), device)
+    training = examples_of(model, data.history, data.issues, device)
+    checked = examples_of(model, data.held_back.history, np.array(data.checked_issues), device)
     return model, train(model, stages, training, checked, run)
 
 
@@ -119,7 +128,7 @@ def _calibrated(forecaster: Forecaster, network: Network, issues: range) -> Fore
     return replace(forecaster, calibration=calibrated(forecaster, network, issues))
 
 
-def _examples(
+def examples_of(
     model: Model[Any], history: History, issues: Integers, device: torch.device
 ) -> Examples:
     setup, ids = model.setup, torch.as_tensor(issues, device=device)

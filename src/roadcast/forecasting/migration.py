@@ -6,10 +6,12 @@ What that code assumed is written out here, so that no later change to a model c
 import math
 from typing import Any
 
+import numpy as np
+
 from roadcast.anchors.levels import Key, Level
 from roadcast.effects.terms import Effects
 from roadcast.effects.works import blank_record
-from roadcast.forecasting.archive import Archive
+from roadcast.forecasting.archive import Archive, Arrays
 from roadcast.health import Screen
 from roadcast.network import Clock, Measure
 
@@ -47,6 +49,8 @@ def from_format_1(archive: Archive) -> Archive:
     measure = Measure(**saved["measure"])
     screen = Screen.from_format_1(clock, measure, arrays["habits"], arrays["runs"])
     # Which weights are a network's own is settled by the model when it is next saved.
+    if family == "anchornet":
+        description["config"], arrays = _with_shared_heads(description["config"], arrays)
     renamed = {
         f"own.{name}" if name.startswith("model.") else name: arrays[name] for name in arrays
     }
@@ -57,6 +61,29 @@ def from_format_1(archive: Archive) -> Archive:
         "works": blank_record(len(saved["ids"])),
     }
     return Archive(2, description, renamed | added)
+
+
+def _with_shared_heads(config: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
+    """Each of anchornet's blocks had one adjacency of its own, and now all hear by the same heads.
+
+    So each block's adjacency becomes a head, to which the other blocks send nothing. A quarter of
+    the channels went each way by road, and the rest by the adjacency.
+    """
+    arrays, width, blocks = dict(arrays), config["width"], range(config["blocks"])
+    by_road = [width // 4] * (2 if "graph.weights" in arrays else 0)
+    channels, heads = width - sum(by_road), len(by_road) + len(blocks)
+    for member in (f"model.members.{number}" for number in range(config["members"])):
+        for name in ("sensor_key", "sensor_query", "prior"):
+            each = [arrays.pop(f"{member}.blocks.{block}.mix.{name}") for block in blocks]
+            arrays[f"{member}.adjacency.{name}"] = np.stack(each)
+        for block in blocks:
+            used = [*enumerate(by_road), (len(by_road) + block, channels)]
+            places = np.concatenate([head * channels + np.arange(count) for head, count in used])
+            spread = np.eye(heads * channels, dtype=np.float32)[:, places]
+            mix = f"{member}.blocks.{block}.mix"
+            arrays[f"{mix}.send.weight"] = spread @ arrays[f"{mix}.send.weight"]
+            arrays[f"{mix}.receive.weight"] = arrays[f"{mix}.receive.weight"] @ spread.T
+    return config | {"heads": len(blocks), "channels": channels}, arrays
 
 
 def _later_options(family: str, config: dict[str, Any]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ MOST_HELD_BACK_CELLS = 10_000_000
 MOST_TRAINING_CELLS = 60_000_000
 """Windows are drawn from this many of the latest readings. Earlier ones still shape the anchors."""
 
-CHECKED_TOKENS = 350_000  # windows x sensors in each validation check
+CHECKED_TOKENS = 120_000  # windows x sensors in each validation check
 
 
 class NothingTrustedError(RoadcastError):
@@ -59,8 +59,8 @@ class TrainingData:
 
         checked = thinned(held_back_issues, len(network.sensors), CHECKED_TOKENS)
         held_back = Evidence.of(memory, network, held_back_issues, track, steps)
-        trainable = _with_truth(history, issues, steps)
-        if not len(trainable) or not len(_with_truth(held_back.history, checked, steps)):
+        trainable = with_truth(history, issues, steps)
+        if not len(trainable) or not len(with_truth(held_back.history, checked, steps)):
             raise NothingTrustedError(
                 f"No trusted reading lies {'after' if len(trainable) else 'before'} "
                 f"{network.clock.time(border)}, where validation starts; see `roadcast inspect`, "
@@ -110,7 +110,7 @@ def own_history(
     ), at_border
 
 
-def _with_truth(history: History, issues: range, steps: int) -> Integers:
+def with_truth(history: History, issues: range, steps: int) -> Integers:
     """The issue slots with any trusted reading in the steps after them."""
     live_so_far = np.cumsum(~np.isnan(np.fmax.reduce(history.readings, axis=1)))
     rows = np.array(issues, dtype=np.int64) - history.start

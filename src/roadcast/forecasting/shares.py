@@ -12,7 +12,7 @@ from roadcast.forecasting.validation import affordable, is_clearly_better
 from roadcast.network import Floats, Network
 from roadcast.network.clock import Integers
 
-TOKENS = 300_000
+TOKENS = 150_000
 CHOICES = np.linspace(0, 1, 9, dtype=np.float32)
 MARGIN = 0.005  # by which a fit must beat the pretrained blend
 TRUSTED_DAYS = 14  # on fewer, a model can win a short tail yet fail on a kind of day it never saw
@@ -65,7 +65,8 @@ def _candidates(forecaster: Forecaster, anchor: Anchor, network: Network, issues
     halves = np.full_like(anchor.fitted_share, 0.5)  # so that every part is computed
     blending = replace(forecaster, anchor=replace(anchor, fitted_share=halves))
     found = []
-    for block in blending.forecast_blocks(network, affordable(forecaster, issues, TOKENS)):
+    chosen = affordable(forecaster, issues, TOKENS)
+    for block in blending.forecast_blocks(network, chosen, intervals=False):
         fitted = block.blended["fitted"]
         found.append(
             [fitted, block.blended["pretrained"], block.blended.get("days", fitted), block.truth]

@@ -46,8 +46,7 @@ def tuned(
         round(UPDATES[effort] * run.budget) * BATCH_SIZE, EXAMPLES_PER_PAIR * len(training.pairs)
     )
     examples = Examples(DaySource([training]), torch.arange(max(count, 1)))
-    checked = Examples(DaySource(held_back[:1]), torch.arange(BATCH_SIZE))
-    train(candidate, [day_stage(candidate, RATE, checks=1)], examples, checked, Run(run.seed))
+    train(candidate, [day_stage(candidate, RATE)], examples, None, Run(run.seed))
     is_better = is_clearly_better(
         _errors(candidate, held_back), _errors(network, held_back), MARGIN
     )

@@ -15,11 +15,12 @@ from roadcast.scoring.metrics import Errors, Sums, mape_floor
 from roadcast.windows.batch import Batch
 
 # A long tail is sampled evenly, for about so many windows x sensors.
-CALIBRATION_TOKENS = 600_000
-SCORED_TOKENS = 200_000
-DAY_NETWORK_COST = 30  # of a token, against one without that network
+CALIBRATION_TOKENS = 150_000
+SCORED_TOKENS = 100_000
+DAY_NETWORK_COST = 15  # of a token, against one without that network
 MOST_CELLS = 10_000_000
-FEWEST_WINDOWS = 20
+FEWEST_WINDOWS, FEWEST_TOKENS = 20, 100_000  # either is enough
+STAGED_EVERY, FEWEST_STAGED_TOKENS = 5, 2500  # of the calibration's windows
 EVEN_DAYS, EVEN_HORIZONS = 2, 30  # a tail of both counts as much as the pretrained calibration
 DARKENED_SHARE = 0.2
 COMPARED_SPANS = 8  # of the tail, which a comparison takes as independent
@@ -39,7 +40,8 @@ def affordable(forecaster: Forecaster, issues: range, tokens: int) -> range:
     if forecaster.memory.has_day_network:
         tokens //= DAY_NETWORK_COST
     tokens = min(tokens, MOST_CELLS // forecaster.horizon)
-    return thinned(issues, sensors, max(tokens, FEWEST_WINDOWS * sensors))
+    fewest = max(min(FEWEST_WINDOWS * sensors, FEWEST_TOKENS), (COMPARED_SPANS + 2) * sensors)
+    return thinned(issues, sensors, max(tokens, fewest))
 
 
 def scored_issues(forecaster: Forecaster, network: Network, border: int) -> range:
@@ -55,7 +57,7 @@ def with_scores(forecaster: Forecaster, errors: Mapping[str, Errors]) -> Forecas
 def held_back_errors(forecaster: Forecaster, network: Network, issues: range) -> dict[str, Errors]:
     """Of the model and both baselines, by window and step."""
     floor, errors = mape_floor(forecaster.network.readings), defaultdict(list)
-    for block in forecaster.forecast_blocks(network, issues):
+    for block in forecaster.forecast_blocks(network, issues, intervals=False):
         for name, forecast in block.beside_baselines().items():
             errors[name].append(Errors.of(forecast, block.truth, floor))
     return {name: Errors.joined(parts) for name, parts in errors.items()}
@@ -78,15 +80,14 @@ def is_clearly_better(errors: Sums, rivals: Sums, margin: float) -> bool:
 
 def calibrated(forecaster: Forecaster, network: Network, issues: range) -> Calibration:
     """From the errors on the tail. With an anchor, a short tail only moves the pretrained one."""
+    chosen = affordable(forecaster, issues, CALIBRATION_TOKENS)
     samples = [
-        (block.misses(), block.group)
-        for block in forecaster.forecast_blocks(
-            network, affordable(forecaster, issues, CALIBRATION_TOKENS)
-        )
+        (block.misses(), block.group) for block in forecaster.forecast_blocks(network, chosen)
     ]
     # A tail may hold no outage and has no new sensor, so both are staged.
-    few = affordable(forecaster, issues, CALIBRATION_TOKENS // 6)
     everyone = list(range(len(forecaster.network.sensors)))
+    tokens = max(len(chosen) * len(everyone) // STAGED_EVERY, FEWEST_STAGED_TOKENS)
+    few = thinned(chosen, len(everyone), tokens)
     as_new = replace(forecaster, record=replace(forecaster.record, unread=everyone))
     for blocks, staged in (
         (as_new.forecast_blocks(network, few), [Group.NEW]),

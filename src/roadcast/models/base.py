@@ -102,6 +102,13 @@ class Model(nn.Module, Generic[Config]):
         stage = Stage("training", parameters, [error], adam, batch_size=32, epochs=10)
         return [stage] if parameters else []
 
+    def finishing(self, windows: int, newest: int) -> list[Stage]:
+        """How to train on the `newest` windows, once they have served for validation.
+
+        `windows` is as for `recipe`. By default, there is no such training.
+        """
+        return []
+
     def prepare(self, training: History) -> None:
         """Fill any buffers that hold statistics of the `training` readings."""
 

@@ -40,6 +40,10 @@ class Dense(nn.Module):
         return result if values.ndim == 2 else result.view(len(result), *values.shape[1:])
 
 
+def matrices_in(module: nn.Module) -> list[nn.Parameter]:
+    return [layer.weight for layer in module.modules() if isinstance(layer, Dense)]
+
+
 def row_normalised(graph: Graph | None, sensors: int) -> Graph:
     """Each sensor's outgoing weights scaled to sum to 1; no graph is one without links."""
     if graph is None:

@@ -1,7 +1,6 @@
 """Training both networks from nothing, and calibrating their intervals."""
 
 import math
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +25,7 @@ from roadcast.training.recipe import Source, Stage
 # dates; short training carries over better to other cities. Their mean beats both on validation.
 DAY_MEMBERS = ((18_000, 6_000), (6_000, 4_000))
 STEP_UPDATES, STEP_VARIANTS = 6_000, 433
-CHECKED_BATCHES = 100
+CALIBRATION_BATCHES = 100
 
 
 def build(data: Path, output: Path, share: float = 1.0) -> None:
@@ -42,7 +41,7 @@ def trained_steps(corpus: dict[str, Days], share: float) -> tuple[Portable, Floa
     torch.manual_seed(0)
     network = Portable(PortableConfig())
     source = step_source(corpus, round(STEP_VARIANTS * share**0.5), np.random.default_rng(1))
-    stage = step_stage(network, checks=2)
+    stage = step_stage(network)
     _train(network, stage, source, STEP_UPDATES * share)
     return network, _quantiles(network, source, stage.batch_size, share)
 
@@ -51,7 +50,7 @@ def trained_member(corpus: dict[str, Days], share: float, number: int) -> nn.Mod
     torch.manual_seed(number)
     network, (updates, variants) = DayNetwork(DayConfig(members=1)), DAY_MEMBERS[number]
     source = day_source(corpus, round(variants * share**0.5), np.random.default_rng(2 + number))
-    _train(network, day_stage(network, rate=0.006, checks=2), source, updates * share)
+    _train(network, day_stage(network, rate=0.006), source, updates * share)
     return network.members[0]
 
 
@@ -72,14 +71,13 @@ def calibration_of(step_quantiles: Floats, day_quantiles: Floats) -> Calibration
 
 def _train(network: nn.Module, stage: Stage, source: Source, updates: float) -> None:
     examples = Examples(source, torch.arange(max(round(updates), 1) * stage.batch_size))
-    checked = Examples(source, examples.ids[: CHECKED_BATCHES * stage.batch_size])
-    log = train(network, [replace(stage, keep_best=False)], examples, checked, Run())
+    log = train(network, [stage], examples, None, Run())
     logger.info("Trained %s in %.0f s.", stage.name, log.seconds)
 
 
 def _quantiles(network: nn.Module, source: Source, batch_size: int, share: float) -> Floats:
     """Of its errors, in reaches, on examples drawn afresh."""
-    misses, ids = [], torch.arange(math.ceil(CHECKED_BATCHES * share) * batch_size)
+    misses, ids = [], torch.arange(math.ceil(CALIBRATION_BATCHES * share) * batch_size)
     for batch, targets in map(source.examples, source.passes(ids)):
         prediction = network(batch)
         values = scores(

@@ -14,6 +14,7 @@ from roadcast.models.anchornet.augment import augment
 from roadcast.models.anchornet.config import AnchorNetConfig
 from roadcast.models.anchornet.features import Tokens, inputs_for
 from roadcast.models.anchornet.portable import FIRST_STEPS, Portable, Rescaling
+from roadcast.models.layers import matrices_in
 from roadcast.network import Network
 from roadcast.pretraining.corpus import SIMULATED, Days
 from roadcast.pretraining.variety import excerpt, variant
@@ -117,7 +118,7 @@ def step_source(corpus: dict[str, Days], variants: int, random: Generator) -> St
     return StepSource(made)
 
 
-def step_stage(network: Portable, checks: int) -> Stage:
+def step_stage(network: Portable) -> Stage:
     def loss(tokens: Tokens, targets: Targets) -> Tensor:
         return targets.mae_and_pinball(network(tokens))
 
@@ -127,9 +128,9 @@ def step_stage(network: Portable, checks: int) -> Stage:
         decoupled=True,
         betas=(0.9, 0.99),
         clip=1.0,
-        matrices=network.corrector.matrices(),
+        matrices=matrices_in(network.corrector.blocks),
         matrix_rate=0.01,
         schedule="linear",
     )
     parameters = [parameter for parameter in network.parameters() if parameter.numel()]
-    return Stage("first steps", parameters, [loss], optimiser, BATCH_SIZE, 1, checks, average=True)
+    return Stage("first steps", parameters, [loss], optimiser, BATCH_SIZE, 1, average=True)

@@ -8,25 +8,27 @@ from roadcast.models.base import Settings
 @dataclass(frozen=True)
 class AnchorNetConfig:
     pretrained: bool = True  # whether it is blended with the pretrained anchor, on the open track
-    width: int = 64
-    blocks: int = 3
+    width: int = 48
+    blocks: int = 4
     members: int = 1  # networks trained side by side, whose forecasts are averaged
     embedding: int = 32  # per sensor
-    rank: int = 16  # of the learned adjacency
+    heads: int = 4  # learned adjacencies, beside the two ways along the roads
+    rank: int = 16  # of each
+    channels: int = 4  # that each block sends by each head
 
     # Work is counted in tokens, one for each window and sensor, on a network of 200 sensors.
-    million_tokens: float = 10.0
+    million_tokens: float = 4.0
     batch_tokens: int = 2000
     epochs: float = 6.0  # the most, whatever the tokens: a short history is soon memorised
 
-    rate: float = 0.006
+    rate: float = 0.02
     matrix_rate: float = 0.01
-    weight_decay: float = 0.08
+    weight_decay: float = 0.05
     dropout: float = 0.0  # of the blocks' hidden channels
-    embedding_dropout: float = 0.2
+    embedding_dropout: float = 0.1
     calendar_dropout: float = 0.3
-    jitter: float = 0.6  # of the anchors' level, in spreads
-    corrupted: float = 0.4  # the share of windows with lost or noisy readings
+    jitter: float = 0.4  # of the anchors' level, in spreads
+    corrupted: float = 0.3  # the share of windows with lost or noisy readings
     dark: float = 0.02  # the share of sensors with no reading in the window
     forgetful: float = 0.05  # the share of windows with no history before the last 12 steps
 

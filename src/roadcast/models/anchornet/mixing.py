@@ -1,5 +1,7 @@
 """How sensors hear from one another: along the roads, and by a learned adjacency."""
 
+from collections.abc import Callable
+from functools import reduce
 from typing import ClassVar
 
 import torch
@@ -9,6 +11,8 @@ from roadcast.models.base import SensorAxes, Setup
 from roadcast.models.layers import DENSE_SENSORS, Dense, both_ways
 
 _SAMPLED_ROWS = 30_000
+
+Hearing = Callable[[Tensor], Tensor]  # from what is sent to what is heard, as (head, any, sensor)
 
 
 class Neighbourhood(nn.Module):
@@ -39,31 +43,48 @@ class Neighbourhood(nn.Module):
         self.affinity.copy_(((correlations - mean) / (spread + 1e-6)).clamp(max=6))
 
 
-class Mixer(nn.Module):
-    """Half of the channels travel by the learned adjacency, and a quarter each way by road."""
+class Adjacency(nn.Module):
+    """Who hears whom, in several heads: one for each way along the roads, and the rest learned."""
 
-    sensor_axes: ClassVar[SensorAxes] = {"sensor_key": (0,), "sensor_query": (0,)}
+    sensor_axes: ClassVar[SensorAxes] = {"sensor_key": (1,), "sensor_query": (1,)}
 
-    def __init__(self, width: int, rank: int, sensors: int) -> None:
+    def __init__(self, heads: int, rank: int, sensors: int) -> None:
         super().__init__()
-        self.send, self.receive = Dense(width, width, bias=False), Dense(width, width, bias=False)
-        self.sensor_key = nn.Parameter(0.3 * torch.randn(sensors, rank))
-        self.sensor_query = nn.Parameter(0.3 * torch.randn(sensors, rank))
-        self.prior = nn.Parameter(torch.full((2,), 0.7))
+        self.sensor_key = nn.Parameter(0.3 * torch.randn(heads, sensors, rank))
+        self.sensor_query = nn.Parameter(0.3 * torch.randn(heads, sensors, rank))
+        self.prior = nn.Parameter(torch.full((heads, 2), 0.7))
 
-    def forward(self, hidden: Tensor, around: Neighbourhood) -> Tensor:
-        sent = self.send(hidden)
-        by_road = [len(sent) // 4] * len(around.roads)
-        *parts, rest = sent.split([*by_road, len(sent) - sum(by_road)])
-        heard = [road(part) for road, part in zip(around.roads, parts, strict=True)]
+    def forward(self, around: Neighbourhood, dtype: torch.dtype) -> Hearing:
+        """It is worked out once, and then serves every block."""
         if around.affinity.numel():
-            with torch.autocast(sent.device.type, enabled=False):
+            with torch.autocast(self.prior.device.type, enabled=False):
                 prior = torch.tensordot(self.prior, around.affinity, dims=1)
-                logits = torch.addmm(prior, self.sensor_key, self.sensor_query.T)
-            heard.append(rest @ logits.softmax(0))
+                factors = [torch.baddbmm(prior, self.sensor_key, self.sensor_query.mT).softmax(1)]
         else:  # through a few hubs, at a cost linear in the sensors
-            heard.append(rest @ (3 * self.sensor_key).softmax(0) @ self.sensor_query.softmax(1).T)
-        return self.receive(torch.cat(heard), onto=hidden)  # type: ignore[no-any-return]
+            factors = [(3 * self.sensor_key).softmax(1), self.sensor_query.softmax(2).mT]
+        factors = [factor.to(dtype) for factor in factors]
+
+        def hear(sent: Tensor) -> Tensor:
+            *by_road, learned = sent.split([1] * len(around.roads) + [len(self.prior)])
+            heard = [road(part) for road, part in zip(around.roads, by_road, strict=True)]
+            return torch.cat([*heard, reduce(torch.bmm, factors, learned)])
+
+        return hear
+
+
+class Mixer(nn.Module):
+    """A few channels travel by each head. On validation data, more of them gained nothing."""
+
+    def __init__(self, width: int, heads: int, channels: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.send = Dense(width, heads * channels, bias=False)
+        self.receive = Dense(heads * channels, width, bias=False)
+
+    def forward(self, hidden: Tensor, hear: Hearing) -> Tensor:
+        sent = self.send(hidden)
+        heard = hear(sent.view(self.heads, -1, sent.shape[-1])).view_as(sent)
+        return self.receive(heard, onto=hidden)  # type: ignore[no-any-return]
 
 
 def _unit(columns: Tensor) -> Tensor:

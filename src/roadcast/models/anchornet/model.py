@@ -1,6 +1,7 @@
 """anchornet: a gate between persistence and climatology, plus a learned correction."""
 
 import math
+from dataclasses import replace
 from typing import ClassVar
 
 import torch
@@ -12,7 +13,9 @@ from roadcast.models.anchornet.config import EFFORTS, AnchorNetConfig
 from roadcast.models.anchornet.corrector import Corrector
 from roadcast.models.anchornet.features import WEEKLY, feature_count, inputs_for, tokenise
 from roadcast.models.anchornet.mixing import Neighbourhood
+from roadcast.models.anchornet.portable import FIRST_STEPS
 from roadcast.models.base import Model, NoOptions, Settings, Setup, Track
+from roadcast.models.layers import matrices_in
 from roadcast.training.recipe import Optimiser, Stage
 from roadcast.windows.batch import Batch, Prediction, Targets, mean_prediction
 from roadcast.windows.gather import History, Inputs
@@ -21,7 +24,9 @@ REFERENCE_SENSORS = 200
 FEWEST_STEPS_PER_MILLION = 100
 CHECKS_PER_MILLION = 0.8  # so that validation never costs more than the training that it checks
 COARSE_STEP_WORK = 0.35  # from 30 minutes on, the day network does most of the forecasting
-ANONYMOUS_EVERY = 25  # steps; on those the network practises on sensors as if they were new
+FINISHING_SHARE, FINISHING_PACE = 0.15, 0.2  # of the training's steps, and of its rates
+MOST_FINISHING_EPOCHS = 3.0
+ANONYMOUS_EVERY = 25  # steps, on which a network with no pretrained anchor practises on new sensors
 
 
 class AnchorNet(Model[AnchorNetConfig]):
@@ -36,10 +41,11 @@ class AnchorNet(Model[AnchorNetConfig]):
     def __init__(self, config: AnchorNetConfig, setup: Setup) -> None:
         super().__init__(config, setup)
         features = feature_count(setup.inputs, setup.horizon)
-        self.members = nn.ModuleList(
-            Corrector(config, setup.sensors, setup.horizon, features) for _ in range(config.members)
-        )
         self.around = Neighbourhood(setup)
+        self.members = nn.ModuleList(
+            Corrector(config, setup.horizon, features, setup.sensors, len(self.around.roads))
+            for _ in range(config.members)
+        )
 
     @classmethod
     def inputs(cls, config: AnchorNetConfig, track: Track) -> Inputs:
@@ -60,8 +66,13 @@ class AnchorNet(Model[AnchorNetConfig]):
 
     def recipe(self, windows: int) -> list[Stage]:
         config, sensors = self.config, self.setup.sensors
-        million_tokens = config.million_tokens
-        if self.corrects_pretrained(config, self.setup.track) and self.setup.slots_per_day <= 48:
+        million_tokens, losses = config.million_tokens, [self._loss]
+        if (
+            not self.corrects_pretrained(config, self.setup.track)
+            or self.setup.horizon != FIRST_STEPS
+        ):
+            losses = [self._loss] * (ANONYMOUS_EVERY - 1) + [self._anonymous_loss]
+        elif self.setup.slots_per_day <= 48:
             million_tokens *= COARSE_STEP_WORK
         # A larger network gets as many steps, each of more tokens.
         growth = math.sqrt(max(sensors / REFERENCE_SENSORS, 1))
@@ -70,21 +81,21 @@ class AnchorNet(Model[AnchorNetConfig]):
         fewest_steps = max(FEWEST_STEPS_PER_MILLION * million_tokens, 1)
         affordable = max(epochs * windows / fewest_steps, 4)
         size = max(round(min(growth * config.batch_tokens / sensors, affordable)), 1)
-        correctors = (each for each in self.members if isinstance(each, Corrector))
         optimiser = Optimiser(
             config.rate,
             config.weight_decay,
             decoupled=True,
             betas=(0.9, 0.99),
             clip=1.0,
-            matrices=[matrix for corrector in correctors for matrix in corrector.matrices()],
+            matrices=matrices_in(self),
+            matrix_method="soap",
             matrix_rate=config.matrix_rate,
             schedule="linear",
         )
         stage = Stage(
             "training",
             list(self.parameters()),
-            [self._loss] * (ANONYMOUS_EVERY - 1) + [self._anonymous_loss],
+            losses,
             optimiser,
             size,
             epochs,
@@ -94,6 +105,18 @@ class AnchorNet(Model[AnchorNetConfig]):
             low_precision=True,
         )
         return [stage]
+
+    def finishing(self, windows: int, newest: int) -> list[Stage]:
+        (stage,) = self.recipe(windows)
+        epochs = min(FINISHING_SHARE * stage.epochs * windows / newest, MOST_FINISHING_EPOCHS)
+        # A tail of less than a week lacks some kinds of day, which must not be forgotten.
+        pace = FINISHING_PACE * min(newest / (7 * self.setup.slots_per_day), 1)
+        optimiser = replace(
+            stage.optimiser,
+            rate=pace * self.config.rate,
+            matrix_rate=pace * self.config.matrix_rate,
+        )
+        return [replace(stage, name="finishing", optimiser=optimiser, epochs=epochs, checks=1)]
 
     def _each(self, batch: Batch, around: Neighbourhood | None) -> list[Prediction]:
         tokens = tokenise(batch, self.setup.scale, self.setup.slots_per_day)

@@ -31,7 +31,7 @@ class Portable(nn.Module):
         self.config = config
         shape = AnchorNetConfig(width=config.width, blocks=config.blocks, embedding=1)
         features = feature_count(inputs_for("open"), FIRST_STEPS) + EXTRA_FEATURES
-        self.corrector = Corrector(shape, 0, FIRST_STEPS, features)
+        self.corrector = Corrector(shape, FIRST_STEPS, features)
 
     def forward(self, tokens: Tokens) -> Prediction:
         """In standard scores of `OWN_SCALE`."""

@@ -97,7 +97,7 @@ class DaySource:
         return torch.split(ids, SAMPLES_PER_PASS)
 
 
-def day_stage(network: DayNetwork, rate: float, checks: int) -> Stage:
+def day_stage(network: DayNetwork, rate: float) -> Stage:
     """One pass through the examples, however many there are."""
 
     def loss(batch: DayBatch, targets: Targets) -> Tensor:
@@ -115,4 +115,4 @@ def day_stage(network: DayNetwork, rate: float, checks: int) -> Stage:
         schedule="linear",
     )
     parameters = list(network.parameters())
-    return Stage("days ahead", parameters, [loss], optimiser, BATCH_SIZE, 1, checks, average=True)
+    return Stage("days ahead", parameters, [loss], optimiser, BATCH_SIZE, 1, average=True)

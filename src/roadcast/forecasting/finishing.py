@@ -1,0 +1,30 @@
+"""The end of a fit: a little training on the held-back tail, once every choice is made.
+
+The tail is the data most like what comes next. Scores, shares and intervals were all settled
+before the weights saw it, so none of them is flattered.
+"""
+
+from copy import deepcopy
+from dataclasses import replace
+
+from roadcast.forecasting.evidence import Evidence
+from roadcast.forecasting.forecaster import Forecaster
+from roadcast.forecasting.learning import examples_of, seeded
+from roadcast.forecasting.preparation import with_truth
+from roadcast.network import Network
+from roadcast.training.loop import Run, train
+
+
+def finished(forecaster: Forecaster, network: Network, border: int, run: Run) -> Forecaster:
+    """The `forecaster` was trained up to slot `border`, where its memory stands."""
+    model, setup = deepcopy(forecaster.model), forecaster.model.setup
+    tail = range(border - 1, network.stop - setup.horizon)
+    stages = model.finishing(border - forecaster.record.start, len(tail))
+    # The window track is for comparison with published models, which never train on their tail.
+    if not stages or not forecaster.uses_model or setup.track == "window":
+        return forecaster
+    history = Evidence.of(forecaster.memory, network, tail, setup.track, setup.horizon).history
+    issues = with_truth(history, tail, setup.horizon)
+    with seeded(run.seed, forecaster.device):
+        train(model, stages, examples_of(model, history, issues, forecaster.device), None, run)
+    return replace(forecaster, model=model)
