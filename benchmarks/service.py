@@ -1,20 +1,22 @@
 """Measure the live service, as a process of its own on this machine's loopback.
 
-    python benchmarks/service.py FOLDER week|days|kills|reads|large|posts
+    python benchmarks/service.py FOLDER models|week|days|kills|reads|large|waits|posts
 
-The models are fitted at quick effort and kept in FOLDER. METR-LA's last week is the feed.
+The models are fitted at quick effort and kept in FOLDER, by `models` or else when first needed.
+METR-LA's last week is the feed, but `large` and `waits` simulate 10,000 sensors.
 """
 
 import http.client
 import json
 import random
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -32,33 +34,46 @@ DAY = 288
 NUMBERS, LABELS = ["forecast", "lower", "upper", "usual"], ["sensor", "basis", "health"]
 ROADCAST = [sys.executable, "-m", "roadcast"]
 READS_PER_SECOND, READ_SECONDS, READERS = 500, 20, 20
+CHECKED_EVERY = 7  # slots of the week, which comes round to every time of day
+CHORES_SECONDS = 0.8  # in which the server finishes what it does between posts
+
+
+def models(folder: Path) -> None:
+    for model, _ in (metr_la(folder), simulated(folder)):
+        shares = roadcast.load(model).anchor.fitted_share
+        print(f"{model.name}: the fitted model's mean share of the blend is {shares.mean():.2f}")
 
 
 def week(folder: Path) -> None:
     model, feed = metr_la(folder)
     since, output = feed.times[0].isoformat(), folder / "expected.parquet"
     command = ["forecast", model, "metr-la", "--since", since, "-o", output]
+    command += ["--every", str(CHECKED_EVERY)]
     subprocess.run([*ROADCAST, *command], check=True)
     expected = (table for _, table in pd.read_parquet(output).groupby("issued"))
     seconds, worst, memory, most_queues, outside = [], 0.0, [], 0, 0
     with tempfile.TemporaryDirectory() as state, server(model, state) as (client, _):
-        for slot, table in zip(feed.slots, expected, strict=True):
+        for slot in feed.slots:
+            if (slot + 1 - feed.start) % DAY == 0:
+                memory.append(resident_megabytes(client))
+            if (slot - feed.start) % CHECKED_EVERY:
+                post(client, body(feed, slot))
+                continue
+            client.get("/alerts")  # as the server has long done, when a real feed's post comes
             taken, answer = step(client, feed, slot, "/forecast")
             seconds.append(taken)
-            worst = max(worst, difference(answer, table))
+            worst = max(worst, difference(answer, next(expected)))
             queues = client.get("/queues").json()
             queued = {sensor for queue in queues for sensor in queue["sensors"]}
             active = {row["sensor"] for row in client.get("/alerts").json() if row["started"]}
             most_queues, outside = max(most_queues, len(queues)), outside + len(active - queued)
-            if (slot + 1 - feed.start) % DAY == 0:
-                memory.append(resident_megabytes(client))
-        print(f"{len(feed)} slots; greatest difference {worst:.1e}; daily memory (MB) {memory}")
+        print(f"{len(seconds)} slots; greatest difference {worst:.1e}; daily memory (MB) {memory}")
         print("post, then the whole forecast:", spread(seconds))
         print(f"at most {most_queues} queues; {outside} alerts that had started were in none")
         print("alerts:", client.get("/accuracy").json()["alerts"])
 
 
-def days(folder: Path, slots: int = 72) -> None:
+def days(folder: Path, slots: int = 36) -> None:
     """`pretrained`, a week ahead at five minutes, with a dashboard that asks at every slot."""
     network, history = roadcast.read("metr-la"), folder / "history.parquet"
     start = network.stop - 7 * DAY
@@ -110,7 +125,7 @@ def posts(folder: Path, count: int = 8) -> None:
         )
 
 
-def kills(folder: Path, count: int = 20) -> None:
+def kills(folder: Path, count: int = 12) -> None:
     model, feed = metr_la(folder)
     forecaster, chance = roadcast.load(model), random.Random(0)
     acknowledged, lost, worst = feed.start, 0, 0.0
@@ -158,16 +173,81 @@ def reads(folder: Path) -> None:
         print(f"{len(seconds)} reads, {(statuses != 200).sum()} errors:", spread(seconds))
 
 
-def large(folder: Path, sensors: int = 10_000) -> None:
-    """The last slots of a day, when the most readings are replayed, and the first of the next."""
-    network, model = roadcast.simulate(sensors, days=5), folder / "large.roadcast"
-    feed = network.between(network.stop - DAY - 80, network.stop - DAY + 40)
+def large(folder: Path) -> None:
+    """From sending a slot's readings to holding the forecast from them, from 17:20 to 01:00."""
+    model, feed = simulated(folder)
+    slots, one_sensor = iter(feed.slots), f"/forecast?sensor={feed.ids[0]}"
+    with tempfile.TemporaryDirectory() as state, server(model, state) as (client, _):
+        for name, count, path, pause in (
+            ("the first slots", 8, one_sensor, 0),
+            ("one sensor", 36, one_sensor, CHORES_SECONDS),
+            ("one sensor, with no pause between slots", 24, one_sensor, 0),
+            ("one sensor, from 23:00 to 00:25", 18, one_sensor, CHORES_SECONDS),
+            ("every sensor", 6, "/forecast", CHORES_SECONDS),
+        ):
+            seconds = []
+            for _ in range(count):
+                time.sleep(pause)
+                seconds.append(step(client, feed, next(slots), path)[0])
+            print(f"post to forecast, {name}: {spread(seconds)}")
+        print(f"{resident_megabytes(client)} MB resident")
+
+
+def waits(folder: Path, frozen: int = 48) -> None:
+    """How long posts take while the server scores its forecasts, and takes up a new model."""
+    fitted, feed = simulated(folder)
+    model, newer, history = (folder / name for name in ("served", "newer", "history.parquet"))
+    shutil.copy(fitted, model)
+    forecaster = roadcast.load(model)
+    replace(forecaster, record=replace(forecaster.record, seconds=0)).save(newer)
+    feed.between(feed.start, feed.start + 2 * DAY).to_frame().to_parquet(history)
+    slots, options = iter(feed.slots[2 * DAY :]), ["--history", str(history), "--unit", "km/h"]
+    with tempfile.TemporaryDirectory() as state, server(model, state, *options) as (client, _):
+
+        def swap() -> None:
+            old = client.get("/healthz").json()["model_digest"]
+            newer.replace(model)
+            while (status := client.get("/healthz").json())["model_digest"] == old:
+                assert status["model_problem"] is None, status
+                time.sleep(0.1)
+
+        for _ in range(frozen):
+            post(client, body(feed, next(slots)))
+        for name, work in (
+            ("nothing else", lambda: time.sleep(8)),
+            ("/accuracy", lambda: client.get("/accuracy").raise_for_status()),
+            ("a new model", swap),
+        ):
+            time.sleep(CHORES_SECONDS)
+            print(f"during {name}", posts_during(work, client, feed, slots))
+    model.unlink()
+
+
+def posts_during(
+    work: Callable[[], object], client: httpx.Client, feed: Network, slots: Iterator[int]
+) -> str:
+    """A slot comes each second, and in between one of its readings is sent again and again."""
+    whole, single, began = [], [], time.perf_counter()
+    with ThreadPoolExecutor(1) as pool:
+        working = pool.submit(work)
+        while not working.done():
+            content = body(feed, next(slots))
+            repeat, due = content.partition(b"}")[0] + b"}]", time.perf_counter() + 1
+            whole.append(post(client, content))
+            while time.perf_counter() < due and not working.done():
+                single.append(post(client, repeat))
+                time.sleep(0.02)
+        working.result()
+    taken = time.perf_counter() - began
+    return f"({taken:.1f} s): a slot's post: {spread(whole)}; one reading's: {spread(single)}"
+
+
+def simulated(folder: Path) -> tuple[Path, Network]:
+    network, model = roadcast.simulate(10_000, days=7), folder / "large.roadcast"
+    start = network.start + 4 * DAY - 80
     if not model.exists():
-        roadcast.fit(network.between(network.start, feed.start), effort="quick").save(model)
-    for path in ("/forecast?sensor=R1-01", "/forecast"):
-        with tempfile.TemporaryDirectory() as state, server(model, state) as (client, _):
-            seconds = [step(client, feed, slot, path)[0] for slot in feed.slots]
-            print(f"post, then {path}: {spread(seconds)}; {resident_megabytes(client)} MB")
+        roadcast.fit(network.between(network.start, start), effort="quick").save(model)
+    return model, network.between(start, network.stop)
 
 
 def metr_la(folder: Path) -> tuple[Path, Network]:
@@ -197,9 +277,10 @@ def body(feed: Network, slot: int) -> bytes:
     return json.dumps(slot_rows(np.array(feed.ids, object), stamp, values)).encode()
 
 
-def post(client: httpx.Client, content: bytes) -> None:
-    headers = {"Content-Type": "application/json"}
+def post(client: httpx.Client, content: bytes) -> float:
+    began, headers = time.perf_counter(), {"Content-Type": "application/json"}
     client.post("/readings", content=content, headers=headers).raise_for_status()
+    return time.perf_counter() - began
 
 
 def step(client: httpx.Client, feed: Network, slot: int, path: str) -> tuple[float, httpx.Response]:
@@ -240,6 +321,5 @@ def spread(seconds: list[float]) -> str:
 
 if __name__ == "__main__":
     Path(sys.argv[1]).mkdir(exist_ok=True)
-    {each.__name__: each for each in (week, days, kills, reads, large, posts)}[sys.argv[2]](
-        Path(sys.argv[1])
-    )
+    parts = (models, week, days, kills, reads, large, waits, posts)
+    {each.__name__: each for each in parts}[sys.argv[2]](Path(sys.argv[1]))
