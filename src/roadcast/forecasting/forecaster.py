@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, Self
 
-import numpy as np
 import pandas as pd
 
 from roadcast.effects.telling import effect_table, notes_on
@@ -23,18 +21,17 @@ from roadcast.forecasting.alignment import (
     without_strays,
 )
 from roadcast.forecasting.block import ForecastBlock
-from roadcast.forecasting.evidence import Evidence
+from roadcast.forecasting.evidence import evidence_for
 from roadcast.forecasting.foreknowledge import informed
 from roadcast.forecasting.intervals import DEFAULT_LEVEL, check_level
-from roadcast.forecasting.memory import CELLS_AT_ONCE, Memory
+from roadcast.forecasting.memory import Memory
 from roadcast.forecasting.predict import Predictor
 from roadcast.forecasting.state import ModelState
 from roadcast.forecasting.totals.adding import tables_of
 from roadcast.forecasting.totals.groups import GroupsData
 from roadcast.forecasting.totals.plan import Totals, described_by
 from roadcast.forecasting.units import check_closures, check_unit
-from roadcast.network import Floats, Known, Network
-from roadcast.network.clock import HOUR
+from roadcast.network import Floats, Network
 from roadcast.network.known import OPEN
 from roadcast.network.network import in_unit
 from roadcast.network.spans import Span, steps_in
@@ -285,11 +282,7 @@ class Forecaster(ModelState):
         if in_sample:
             runs.insert(0, (latest.rewound(min(network.start, issues.start)), issues[:in_sample]))
         for memory, run in runs:
-            for part in _parts(memory, run, network.known):
-                # Settling is slow, and changes only the shape that the day network's hours take.
-                if memory.has_day_network or part[0] - memory.tail.stop > len(memory.tail):
-                    memory = memory.settled(network, part[0])
-                evidence = Evidence.of(memory, network, part, setup.track, setup.horizon, steps)
+            for part, evidence in evidence_for(memory, network, run, setup, steps):
                 for block in predictor.blocks(evidence, part):
                     yield informed(block, has_closures)
 
@@ -316,18 +309,3 @@ class Forecaster(ModelState):
                 ours.index[0],
             )
         return memory.with_newcomers(network, new) if len(new) else memory
-
-
-def _parts(memory: Memory, issues: range, known: Known | None) -> list[range]:
-    """The issues in runs that can share one replay of the memory."""
-    span = max(CELLS_AT_ONCE // len(memory.last_seen), memory.lookback)
-    cuts = {*range(0, len(issues), max(span // issues.step, 1)), len(issues)}
-    clock = memory.tail.clock
-    if issues and memory.has_day_network and clock.step < HOUR:
-        # The shape within each hour comes from the settled totals, which move on once a day.
-        first_read = range(issues.start + 1 - memory.lookback, issues.stop + 1 - memory.lookback)
-        days = clock.calendar(first_read).day[:: issues.step]
-        cuts |= set((np.flatnonzero(np.diff(days)) + 1).tolist())
-    if known is not None:  # what is published changes how the days before it are seen, too
-        cuts |= set(np.searchsorted(issues, known.publications()).tolist())
-    return [issues[first:stop] for first, stop in pairwise(sorted(cuts))]

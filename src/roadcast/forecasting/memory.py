@@ -156,7 +156,7 @@ class Memory:
         """The memory after seeing `network` up to slot `issue`, for forecasts from then on."""
         memory = self.settled(network, issue)
         slots = range(memory.tail.start, issue + 1)
-        known = self._known_in(network, slots)
+        known = self.known_in(network, slots)
         rows, known = memory._rows(network, slots), known and known.until(slots.stop)
         later = replace(memory, tail=replace(memory.tail, readings=rows, known=known))
         cached, carried = vars(memory), vars(later)
@@ -204,10 +204,13 @@ class Memory:
             memory, start = replace(memory, last_seen=last_seen, diary=diary), end
         return replace(memory, tail=replace(self.tail.between(stop, self.tail.stop), start=stop))
 
-    def replayed(self, network: Network, stop: int, issue: int, ahead: int = 0) -> Replay:
+    def replayed(
+        self, network: Network, stop: int, issue: int, ahead: int = 0, known: Known | None = None
+    ) -> Replay:
         """From the tail's start up to slot `stop`, as known at the slot `issue`.
 
-        The known inputs are followed for so many slots `ahead` of that.
+        The known inputs are followed for so many slots `ahead` of that. Replays that follow each
+        other closely can share what `known_in` gives.
         """
         tail = self.tail
         both = range(max(network.start, tail.start), min(network.stop, tail.stop))
@@ -216,7 +219,22 @@ class Memory:
             or is_same(self._rows(network, both), tail.between(both.start, both.stop).readings)
         )
         so_far = self._own_replay.screened if is_unrestated else None
-        return self._replayed(network, range(tail.start, stop), issue, ahead, so_far)
+        return self._replayed(network, range(tail.start, stop), issue, ahead, known, so_far)
+
+    @property
+    def inputs_used(self) -> set[str]:
+        return {OPEN, *(term.signal.name for term in self.effects.terms)}
+
+    def known_in(self, network: Network, slots: range) -> Known | None:
+        """The known inputs that bear on these slots; None if the readings are neutral already."""
+        clock, tables, in_use = self.tail.clock, [], self.inputs_used
+        first = slots.start - 2 * CONTEXT // clock.step
+        stop = slots.stop + (RETURN_DAYS + 1) * clock.slots_per_day
+        for known in filter(None, (self.tail.known, network.known)):
+            known = known.between(first, stop).only(in_use)
+            known = known.only(in_use - of_another_kind(self.effects, known).keys())
+            tables += [known] if len(known.rows) else []
+        return Known.joined(tables) or (Known.blank(clock) if self.effects.terms else None)
 
     def usual(self, replay: Replay, slots: range) -> Usual:
         """Each slot's usual values, as they stood on its day."""
@@ -290,12 +308,13 @@ class Memory:
         slots: range,
         issue: int,
         ahead: int = 0,
+        known: Known | None = None,
         so_far: Screened | None = None,
     ) -> Replay:
         """The totals stand at the first of the `slots`, some of which are screened `so_far`."""
         tail = self.tail
         followed = range(slots.start, slots.stop + ahead)
-        known = self._known_in(network, followed) if slots else None
+        known = (known or self.known_in(network, followed)) if slots else None
         knowing, shares = Knowing(self.effects.hindsight, issue, self.lookback), None
         if known is not None:
             shares = known.open_shares(followed, tail.sensors.index, knowing.at(np.array(followed)))
@@ -314,18 +333,6 @@ class Memory:
             works = Works.of(shares, neutral, slots.start, tail.clock, measure, *past)
             neutral = works.neutral(neutral, slots.start)
         return Replay(screened, neutral, course, works)
-
-    def _known_in(self, network: Network, slots: range) -> Known | None:
-        """The known inputs that bear on these slots; None if the readings are neutral already."""
-        clock, tables = self.tail.clock, []
-        in_use = {OPEN, *(term.signal.name for term in self.effects.terms)}
-        first = slots.start - 2 * CONTEXT // clock.step
-        stop = slots.stop + (RETURN_DAYS + 1) * clock.slots_per_day
-        for known in filter(None, (self.tail.known, network.known)):
-            known = known.between(first, stop).only(in_use)
-            known = known.only(in_use - of_another_kind(self.effects, known).keys())
-            tables += [known] if len(known.rows) else []
-        return Known.joined(tables) or (Known.blank(clock) if self.effects.terms else None)
 
     def _rows(self, network: Network, slots: range) -> Floats:
         """`network`'s readings, and the tail's in slots that it does not restate."""
