@@ -40,10 +40,12 @@ class Archive(NamedTuple):
             f"{path} is damaged or is not a model file; restore it or fit again."
         )
         try:
-            with safe_open(path, "np") as file:
+            # Mapped as tensors, so that NumPy does the copying, and lets a server's threads run.
+            with safe_open(path, "pt") as file:
                 header = file.metadata() or {}
                 version = int(header["roadcast"])
-                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+                names = file.keys()
+                arrays = {name: file.get_tensor(name).numpy().copy() for name in names}
         except (SafetensorError, KeyError, ValueError, TypeError):
             raise damaged from None
         if version > newest:

@@ -108,7 +108,7 @@ def create_app(service: Service, token: str | None = None, chores: Sequence[Chor
         stopping = threading.Event()
         threads = [
             threading.Thread(target=_repeat, args=(chore, stopping), daemon=True)
-            for chore in (service.tend, *chores)
+            for chore in (service.tend_model, service.tend_forecast, *chores)
         ]
         for thread in threads:
             thread.start()

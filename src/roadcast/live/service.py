@@ -227,16 +227,24 @@ class Service:
             self.store.note(name, value)
 
     def tend(self) -> None:
-        """The chores between requests: a changed model file, the forecast, and old readings."""
+        """All the chores between requests. A server gives each kind a thread of its own."""
+        self.tend_model()
+        self.tend_forecast()
+
+    def tend_model(self) -> None:
+        """The slow chores: a changed model file, and old readings."""
         if (stamp := file_stamp(self._model)) != self._model_stamp:
             self._model_stamp = stamp
             self._reload()
-        self.alerts()  # so that the post which closes this slot need not wait for them
+        self._settle()
+
+    def tend_forecast(self) -> None:
+        """Do now what the next post and its forecast would otherwise wait for."""
+        self.alerts()
         for note in self.snapshot().known_notes:
             self.notices.say(note)
         self._freeze_early()
         self.tracker.prepare()
-        self._settle()
 
     def _freeze_early(self) -> None:
         """Once a slot. If no reading comes before the post that closes it, that post is spared."""
