@@ -19,6 +19,11 @@ from roadcast.network.graph import Graph, without_links
 
 DENSE_SENSORS = 1024  # the most for which a sensors x sensors matrix is held by choice
 MOST_PAIRED_SENSORS = 3000  # and the most for a model that cannot do without one
+# MKL leaves AVX-512 unused on AMD's processors, where oneDNN's products are over twice as quick.
+HAS_WIDE_ONEDNN = (
+    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+)
+FEWEST_ONEDNN_COLUMNS = 1000  # each new shape has its own code generated, which fewer never repay
 
 
 class Dense(nn.Module):
@@ -34,10 +39,27 @@ class Dense(nn.Module):
         """`onto` is added to the result, as a residual connection needs, without a new tensor."""
         flat, residual = values.flatten(1), None if onto is None else onto.flatten(1)
         addend = residual if self.bias is None else self.bias
-        result = self.weight @ flat if addend is None else torch.addmm(addend, self.weight, flat)
+        if _suits_onednn(flat):
+            # No public call reaches this kernel without reordering its operands, at half the gain.
+            product = torch.ops.mkldnn._linear_pointwise
+            result: Tensor = product(self.weight, flat.contiguous().T, None, "none", [], "")
+            result = result if addend is None else result.add_(addend)
+        else:
+            result = self.weight @ flat if addend is None else addend.addmm(self.weight, flat)
         if residual is not None and addend is not residual:
             result += residual
         return result if values.ndim == 2 else result.view(len(result), *values.shape[1:])
+
+
+def _suits_onednn(flat: Tensor) -> bool:
+    """Its kernel has no gradient."""
+    return (
+        HAS_WIDE_ONEDNN
+        and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
+        and (flat.device.type, flat.dtype) == ("cpu", torch.float32)
+        and flat.shape[0] > 0
+        and flat.shape[1] >= FEWEST_ONEDNN_COLUMNS
+    )
 
 
 def matrices_in(module: nn.Module) -> list[nn.Parameter]:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -90,5 +91,13 @@ class Rescaling:
         roughness = (own.readings.diff(dim=0) * own.observed[1:] * own.observed[:-1]).abs().mean(0)
         extra = [support.clamp(max=30).log1p() - 2, fineness, (roughness[None] + 0.01).log() + 2]
         # A quiet night's level is tiny beside the day before it, so large features are damped.
-        features = torch.cat([tokens.features.mul_(1.5).asinh_(), *extra])
+        features = torch.cat([_asinh_(tokens.features.mul_(1.5)), *extra])
         return replace(tokens, features=features)
+
+
+def _asinh_(values: Tensor) -> Tensor:
+    """On a CPU, PyTorch's takes ten times as long as NumPy's."""
+    if values.is_cuda:
+        return values.asinh_()
+    np.arcsinh(values.numpy(), out=values.numpy())
+    return values
