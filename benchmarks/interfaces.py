@@ -25,7 +25,7 @@ from roadcast.writing import write_table
 
 ROUNDS = 3
 SMALL, LARGE = 20, 1000  # hourly sensors, with a year of history
-FITTED_DAYS, HELD_BACK_DAYS = 35, 3
+FITTED_DAYS, HELD_BACK_DAYS = 21, 3
 POSTS = 3  # for each feature
 
 
@@ -84,7 +84,7 @@ def features(sensors, folder):
     recent = network.between(network.stop - FITTED_DAYS * 24, network.stop)
     fit = partial(roadcast.fit, recent, known=weather, effort="quick", horizon="7d")
     until = network.times[-1 - HELD_BACK_DAYS * 24]
-    yield "fit, 5 weeks", lambda: fit(until=until).save(saved), None, None
+    yield "fit, 3 weeks", lambda: fit(until=until).save(saved), None, None
     model = roadcast.load(saved)
     write_table(recent.to_frame(), newer := folder / "newer.parquet")
     line = ["fit", newer, "--known", weather, "--from", saved, "-o", folder / "updated"]

@@ -62,7 +62,7 @@ class _Placed:
         columns, time = self.columns[part.sensor[0]], part.time[:, 0]
         if len(part.sensor) > 1 or part.time.shape[1] > 1 or len(set(columns)) < len(columns):
             return np.zeros(len(slots), bool)
-        copied = np.bincount(slots[time], minlength=len(empty))[slots] == 1
+        copied: NDArray[np.bool_] = np.bincount(slots[time], minlength=len(empty))[slots] == 1
         copied &= (self.placement.slots == self.placement.later) & ~self.placement.never_happened
         rows = max(CELLS_AT_ONCE // len(columns), 1)
         for first in range(0, len(time), rows):
