@@ -8,7 +8,7 @@ import pytest
 
 from roadcast.errors import RoadcastError
 from roadcast.sources import read
-from roadcast.writing import write_table
+from roadcast.writing import json_rows, write_table
 
 FORMULAS = ["=1+1", "@SUM(A1)", "+cmd", "-A1", "'=quoted"]
 HARMLESS = ["000+10001", "-12", "0970", "<b>x</b>", 'a,"b"', "NA"]
@@ -43,6 +43,29 @@ def test_csv_is_plain():
         "A,2024-10-27T01:00:00+02:00,61.2",
         "B,2024-10-27T02:00:00+02:00,",
     ]
+
+
+def test_json_rows_hold_every_kind_of_cell():
+    table = pd.DataFrame(
+        {
+            'a "b"': ["Łódź\n", None, "</x>"],
+            "single": np.array([61.2, 60, np.inf], np.float32),
+            "double": [0.1 + 0.2, np.nan, 1e12],
+            "count": pd.array([1, None, -3], "Int64"),
+            "open": [True, False, True],
+            "time": pd.DatetimeIndex([TIMES[1], None, TIMES[2]]),
+            "state": pd.Categorical(["ok", None, "ok"]),
+            "nothing": None,
+        }
+    )
+    rows = [json.loads(row) for row in json_rows(table)]
+    assert [list(row) for row in rows] == [list(table)] * 3
+    assert [list(row.values()) for row in rows] == [
+        ["Łódź\n", 61.2, 0.3, 1, True, "2024-10-27T02:00:00+02:00", "ok", None],
+        [None, 60, None, None, False, None, None, None],
+        ["</x>", None, 1e12, -3, True, "2024-10-27T02:00:00+01:00", "ok", None],
+    ]
+    assert isinstance(rows[1]["single"], float)
 
 
 def test_geojson_places_each_row(tmp_path):

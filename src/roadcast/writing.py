@@ -20,6 +20,7 @@ from roadcast.files import check_writable, replacing
 
 ENDINGS = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".ndjson", ".geojson")
 ROWS_AT_ONCE = 100_000
+JSON_DECIMALS = 10
 
 # A spreadsheet runs a cell that starts like this. A signed number is harmless.
 _FORMULA = re.compile(r"'*(?:[=@\t\r]|[+-](?!\d+(?:\.\d+)?$))")
@@ -139,16 +140,33 @@ def _iso(times: pd.DatetimeIndex) -> list[str]:
 
 
 def json_rows(frame: pd.DataFrame) -> list[str]:
-    columns: dict[Any, Any] = {}
-    for name, cells in frame.items():
-        if cells.dtype.kind == "M":  # pandas would write these in UTC, and lose the local hour
-            codes, distinct = pd.factorize(cells)
-            columns[name] = np.array([*_iso(pd.DatetimeIndex(distinct)), None], object)[codes]
-        elif cells.dtype == np.float32:  # by way of text, so that 61.2 is not 61.2000007629
-            columns[name] = pa.array(cells).cast(pa.string()).cast(pa.float64()).to_numpy(False)
-        else:
-            columns[name] = cells.array
-    return pd.DataFrame(columns).to_json(orient="records", lines=True).splitlines()[: len(frame)]
+    """Each row as a JSON object. Times keep their local hour, and a float32 its shortest digits."""
+    if frame.empty:
+        return []
+    pieces = []
+    for position, (name, cells) in enumerate(frame.items()):
+        pieces += [f"{',' if position else '{'}{json.dumps(str(name))}:", _json_values(cells)]
+    rows = pc.binary_join_element_wise(
+        *pieces, "}", "", null_handling="replace", null_replacement="null"
+    )
+    texts: list[str] = rows.to_numpy(False).tolist()
+    return texts
+
+
+def _json_values(cells: "pd.Series[Any]") -> pa.Array:
+    if cells.dtype.kind in "iub":
+        return pa.array(cells, from_pandas=True).cast(pa.string())
+    if cells.dtype.kind == "f":
+        numbers = cells.to_numpy(na_value=np.nan)
+        numbers = numbers if numbers.dtype == np.float32 else numbers.round(JSON_DECIMALS)
+        texts = pa.array(numbers, mask=~np.isfinite(numbers)).cast(pa.string())
+        # A whole number keeps its point, so that a reader gives the column one type.
+        is_whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < 1e9)
+        return pc.binary_join_element_wise(texts, pc.if_else(is_whole, ".0", ""), "")
+    codes, distinct = pd.factorize(cells)
+    values = _iso(distinct) if isinstance(distinct, pd.DatetimeIndex) else distinct.tolist()
+    encoded = pa.array([json.dumps(value, default=str) for value in values], pa.string())
+    return encoded.take(pa.array(codes, mask=codes < 0))
 
 
 def geojson_features(
