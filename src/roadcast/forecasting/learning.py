@@ -114,7 +114,7 @@ def _anchor(
     if anchor.networks.days is None:
         return anchor
     days = tuned(anchor.networks.days, diary, network.clock, border, options.effort, options.run)
-    return replace(anchor, networks=replace(anchor.networks, days=days))
+    return anchor.with_days(days)
 
 
 def _calibrated(forecaster: Forecaster, network: Network, issues: range) -> Forecaster:

@@ -12,7 +12,7 @@ class AnchorNetConfig:
     blocks: int = 4
     members: int = 1  # networks trained side by side, whose forecasts are averaged
     embedding: int = 32  # per sensor
-    heads: int = 4  # learned adjacencies, beside the two ways along the roads
+    heads: int = 0  # learned adjacencies, beside the roads' two; 0 lets the network's size decide
     rank: int = 16  # of each
     channels: int = 4  # that each block sends by each head
 
@@ -26,7 +26,7 @@ class AnchorNetConfig:
     weight_decay: float = 0.05
     dropout: float = 0.0  # of the blocks' hidden channels
     embedding_dropout: float = 0.1
-    calendar_dropout: float = 0.3
+    calendar_dropout: float = 0.2
     jitter: float = 0.4  # of the anchors' level, in spreads
     corrupted: float = 0.3  # the share of windows with lost or noisy readings
     dark: float = 0.02  # the share of sensors with no reading in the window

@@ -21,10 +21,11 @@ from roadcast.windows.batch import Batch, Prediction, Targets, mean_prediction
 from roadcast.windows.gather import History, Inputs
 
 REFERENCE_SENSORS = 200
-FEWEST_STEPS_PER_MILLION = 100
-CHECKS_PER_MILLION = 0.8  # so that validation never costs more than the training that it checks
+FEWEST_HEADS, MOST_HEADS, HEAD_SENSORS = 2, 8, 2400  # a head costs more the more sensors it has
+FEWEST_STEPS_PER_MILLION = 200
+CHECKS_PER_MILLION = 1.0  # so that validation never costs more than the training that it checks
 COARSE_STEP_WORK = 0.35  # from 30 minutes on, the day network does most of the forecasting
-FINISHING_SHARE, FINISHING_PACE = 0.15, 0.2  # of the training's steps, and of its rates
+FINISHING_SHARE, FINISHING_PACE = 0.1, 0.15  # of the training's steps, and of its rates
 MOST_FINISHING_EPOCHS = 3.0
 ANONYMOUS_EVERY = 25  # steps, on which a network with no pretrained anchor practises on new sensors
 
@@ -39,6 +40,8 @@ class AnchorNet(Model[AnchorNetConfig]):
     screens_benchmarks = True
 
     def __init__(self, config: AnchorNetConfig, setup: Setup) -> None:
+        affordable = min(max(HEAD_SENSORS // setup.sensors, FEWEST_HEADS), MOST_HEADS)
+        config = replace(config, heads=config.heads or affordable)
         super().__init__(config, setup)
         features = feature_count(setup.inputs, setup.horizon)
         self.around = Neighbourhood(setup)

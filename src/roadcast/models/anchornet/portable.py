@@ -30,7 +30,9 @@ class Portable(nn.Module):
     def __init__(self, config: PortableConfig) -> None:
         super().__init__()
         self.config = config
-        shape = AnchorNetConfig(width=config.width, blocks=config.blocks, embedding=1)
+        shape = AnchorNetConfig(
+            width=config.width, blocks=config.blocks, embedding=1, calendar_dropout=0.3
+        )
         features = feature_count(inputs_for("open"), FIRST_STEPS) + EXTRA_FEATURES
         self.corrector = Corrector(shape, FIRST_STEPS, features)
 
