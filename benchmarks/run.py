@@ -21,7 +21,7 @@ PARTS = {
     "interfaces": ["interfaces.py"],
     **{
         f"service-{part}": ["service.py", RESULTS / "service", part]
-        for part in ("week", "reads", "large")
+        for part in ("week", "reads", "large", "waits")
     },
     "inner-loops": ["inner_loops.py"],
     "days-ahead": ["days_ahead.py", "metr-la", "--holidays", "US", "--pairs", "100"],

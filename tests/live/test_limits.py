@@ -5,10 +5,14 @@ import threading
 import time
 from contextlib import ExitStack
 
+import numpy as np
 import pytest
 
+import roadcast
+from roadcast.forecasting.forecaster import Forecaster
 from roadcast.live import guard, server
 from serving import in_this_process, rows_of
+from support import assert_same_forecasts, edited
 
 
 @pytest.fixture
@@ -101,6 +105,32 @@ def test_scoring_for_the_dashboard_lets_posts_through(service, freeway, start, m
     assert posted == [start + 3]
     steps = service.accuracy()["by_step"]
     assert [step["cells"] > 0 for step in steps[:4]] == [True, True, True, False]
+
+
+@pytest.mark.parametrize("late", [0, 2, 150])
+def test_a_new_model_lets_posts_through_and_misses_none(
+    service, model_file, freeway, start, monkeypatch, late
+):
+    network = freeway.between(start, start + 200)
+    service.seed(network.between(start, network.stop - 1))
+    newer = roadcast.fit(freeway.between(freeway.start, start), "blend")
+    newer.save(model_file)
+    corrected, posted = edited(network, np.s_[-1 - late, :5], 33), []
+    having_seen = Forecaster.having_seen
+
+    def interrupted(forecaster, stored):
+        if forecaster.name == "blend" and stored.stop > network.stop - 10 and not posted:
+            rows = rows_of(corrected, network.stop - 1 - late, network.stop)
+            post = threading.Thread(target=service.post, args=[rows])
+            post.start()
+            post.join(20)
+            posted.append(service.store.now)
+        return having_seen(forecaster, stored)
+
+    monkeypatch.setattr(Forecaster, "having_seen", interrupted)
+    service.tend()
+    assert posted == [network.stop - 1]
+    assert_same_forecasts(service.snapshot().table, newer.forecast(corrected))
 
 
 def test_the_description_matches_the_answers(client):

@@ -46,6 +46,38 @@ def test_every_slot_equals_the_backtest_and_is_scored_alike(service, fitted, fre
     assert accuracy["alerts"]["recall"] == onsets["recall"]
 
 
+def test_work_done_between_posts_follows_later_readings(service, fitted, freeway, start):
+    network = freeway.between(start, start + 8)
+    for slot in network.slots:
+        rows = rows_of(network, slot)
+        service.post(rows[:20])
+        service.tend()  # which freezes the forecast early
+        if slot % 2:
+            service.post(rows[20:])
+        else:
+            network = edited(
+                network,
+                np.s_[slot - start, [network.ids.index(x["sensor"]) for x in rows[20:]]],
+                np.nan,
+            )
+        if slot == start + 5:
+            network = edited(network, np.s_[3, 0], 25)
+            service.post(rows_of(network, start + 3))
+        snapshot = service.snapshot()
+        kept, again = snapshot.earlier, snapshot.issue.earlier()
+        np.testing.assert_allclose([kept.forecast, kept.truth], [again.forecast, again.truth], 1e-4)
+    assert snapshot.kept_earlier is not None
+    for slot in network.slots[-3:-1]:
+        expected = fitted.forecast(network.between(start, slot + 1))
+        assert_same_forecasts(service.frozen(slot), expected)
+
+
+def test_the_charts_go_back_into_the_model_s_own_readings(service, fitted, freeway, start):
+    service.post(rows_of(freeway, start))
+    shown, _ = service.hindsight.of(range(start - 20, start + 1), freeway.sensors.index)
+    np.testing.assert_allclose(shown, freeway.between(start - 20, start + 1).readings, 1e-5)
+
+
 def test_order_and_repeats_change_nothing(service, fitted, freeway, start):
     network = freeway.between(start, start + 2 * DAY)
     rows = rows_of(network) * 2

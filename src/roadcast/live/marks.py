@@ -1,13 +1,16 @@
 """A model as it stood at a few moments, so that no forecast reads far back in the store."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.memory import CELLS_AT_ONCE
 from roadcast.live.stored import Stored
 from roadcast.network import Network
+from roadcast.network.network import reindexed
 
 DAYS_MARKED = 2
 MOST_UNMARKED = 12  # slots that a forecast reads itself, before a new mark pays
@@ -43,7 +46,7 @@ class Marks:
     ) -> tuple[Forecaster, Network]:
         """A forecaster, and the readings `until` a slot that it needs to forecast from `issue` on.
 
-        Only a live forecast leaves a mark behind.
+        A live forecast leaves a mark behind. A look back also sees the model's own last readings.
         """
         mark, start = self._nearest(issue)
         is_narrow = len(mark.forecaster.network.sensors) < len(sensors)
@@ -54,7 +57,10 @@ class Marks:
             # Inside the period that it was fitted on, a model cannot advance, and reads everything.
             earliest = issue - FITTED_DAYS_REPLAYED * self.settled.network.clock.slots_per_day
             start = max(self._first_stored() or issue, earliest)
-        return mark.forecaster, self._stored.network(range(min(start, issue), until + 1), sensors)
+        network = self._stored.network(range(min(start, issue), until + 1), sensors)
+        if mark.forecaster is self.settled and not is_live:
+            network = _with_rows_of(mark.forecaster.network, network)
+        return mark.forecaster, network
 
     def marked(self, slot: int, sensors: pd.Index) -> Mark:
         """The latest mark, moved up to this slot."""
@@ -109,6 +115,15 @@ class Marks:
     def _first_stored(self) -> int | None:
         with self._stored.lock:
             return self._stored.store.first
+
+
+def _with_rows_of(model: Network, stored: Network) -> Network:
+    """`stored`, with the model's readings in the slots that have none."""
+    own = reindexed(model.between(stored.start, stored.stop), stored.sensors.index)
+    readings = stored.readings.copy()
+    rows = readings[own.start - stored.start :][: len(own)]
+    np.copyto(rows, own.readings, where=np.isnan(rows).all(axis=1, keepdims=True))
+    return replace(stored, readings=readings)
 
 
 def _stop(mark: Mark) -> int:

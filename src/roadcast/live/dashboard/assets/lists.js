@@ -5,6 +5,7 @@ import { amount, counted, distance, percent, when } from "./words.js";
 
 const STANDS_OUT = 0.25; // of the usual
 const MOST_CLOSED = 100;
+const THREE_DIGITS = { minimumSignificantDigits: 3, maximumSignificantDigits: 3 };
 const KINDS = { low: "Below usual", high: "Above usual", zeros: "Zeros: closed or faulty" };
 
 /** A sensor's id in bold, and its name if it has one. */
@@ -64,7 +65,7 @@ export function showCalm({ sensors, reporting }, isLive) {
   let words = "Nothing unusual.";
   if (!isLive || !reporting) words = "Not known: there are no current readings.";
   else if (reporting < 0.8 * sensors)
-    words = `Nothing unusual at the ${reporting} of ${sensors} sensors that report.`;
+    words = `Nothing unusual at the ${amount(reporting)} of ${amount(sensors)} sensors that report.`;
   $("#unusual").dataset.empty = words;
 }
 
@@ -81,7 +82,7 @@ export function showQueues({ queues, unlisted }, context) {
     `${counted($("#everyday ul").children.length, "queue")} of the everyday kind`;
   $("#over summary").textContent = `${$("#over ul").children.length} clearing or ended`;
   $("#alerts .note").textContent = unlisted
-    ? `${unlisted} lesser ones are at /queues`
+    ? `${amount(unlisted)} more at /queues`
     : "worst against usual first";
 }
 
@@ -100,8 +101,8 @@ export function showKnown({ closed, notes }, { names }) {
 export function showHealth({ health, faulty, reporting, sensors }, { names }) {
   const faults = Object.entries(health).filter(([name, count]) => count && name !== "ok");
   const counts = [
-    `${reporting} of ${sensors} reporting`,
-    ...faults.map(([name, count]) => `${count} ${name}`),
+    `${amount(reporting)} of ${amount(sensors)} reporting`,
+    ...faults.map(([name, count]) => `${amount(count)} ${name}`),
   ];
   $("#health .note").textContent = counts.join(" · ");
   const rows = faulty.map(({ sensor, health: fault }) => ({
@@ -123,7 +124,7 @@ export function showAccuracy({ mae, cells, coverage, level, baselines }, { unit 
   const items = Object.entries(errors).map(([name, error]) => {
     const bar = element("span", "bar");
     bar.style.width = percent(error / Math.max(...Object.values(errors)));
-    const value = element("b", "", `${Number(error.toPrecision(3))} ${unit ?? ""}`);
+    const value = element("b", "", `${error.toLocaleString("en-GB", THREE_DIGITS)} ${unit ?? ""}`);
     return element("li", "", element("span", "", name), element("span", "track", bar), value);
   });
   $("#accuracy ul").replaceChildren(...items);
