@@ -1,15 +1,18 @@
 """STID (Shao et al., 2022): an MLP over the history and learned identities of place and time."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import conv2d, linear
 
 from roadcast.models.anchored.blend import Anchored, AnchoredConfig
 from roadcast.models.base import SensorAxes, Setup
 from roadcast.models.layers import Dense, quick_dropout
 from roadcast.windows.batch import WINDOW_STEPS, Batch
+
+NARROW = 32  # with fewer outputs, a convolution is the slower
 
 
 @dataclass(frozen=True)
@@ -38,15 +41,37 @@ class Stid(Anchored[StidConfig]):
         self.head = Dense(width, setup.horizon)
 
     def residual(self, batch: Batch) -> Tensor:
-        history = self.history(self.filled(batch))
-        identities = (
-            self.sensor_embedding.T[:, None],
-            self.time_of_day.index_select(0, batch.past.slot_of_day[-1]).T[..., None],
-            self.weekday.index_select(0, batch.past.weekday[-1]).T[..., None],
-        )
-        parts = (each.to(history.dtype).expand_as(history) for each in identities)
-        hidden = torch.cat([history, *parts]).flatten(1)
-        for inner, outer in zip(self.inner, self.outer, strict=True):
-            active = quick_dropout(inner(hidden).relu_(), self.config.dropout, self.training)
-            hidden = outer(active, onto=hidden)
-        return torch.unflatten(self.head(hidden), 1, history.shape[1:])
+        history, past = self.filled(batch).permute(1, 2, 0).contiguous(), batch.past
+        time_of_day = self.time_of_day.index_select(0, past.slot_of_day[-1])
+        times = torch.cat([time_of_day, self.weekday.index_select(0, past.weekday[-1])], 1)
+        actives: list[Tensor] = []
+        for inner in self.inner:
+            active = self._read(inner, history, times, actives).relu_()
+            actives.append(quick_dropout(active, self.config.dropout, self.training))
+        return self._read(self.head, history, times, actives).permute(2, 0, 1).contiguous()
+
+    def _read(self, layer: Any, history: Tensor, times: Tensor, actives: list[Tensor]) -> Tensor:
+        """`layer` on the hidden state after the blocks of `actives`: (window, sensor, channel).
+
+        That state is linear in the inputs and those activations, so it is never formed: the
+        weights are multiplied together instead. Three wide products then do the work of six.
+        """
+        size, outers = self.config.embedding, list(self.outer)[: len(actives)]
+        of_history, of_sensor, of_times = layer.weight.split([size, size, 2 * size], 1)
+        bias = layer.bias + of_history @ self.history.bias
+        for outer in outers:
+            bias = bias + layer.weight @ outer.bias
+        by_sensor = linear(self.sensor_embedding, of_sensor, bias[:, 0])
+        total = by_sensor + linear(times, of_times)[:, None]
+        total += _product(history, of_history @ self.history.weight)
+        for outer, active in zip(outers, actives, strict=True):
+            total += _product(active, layer.weight @ outer.weight)
+        return total
+
+
+def _product(values: Tensor, weight: Tensor) -> Tensor:
+    """`linear`. As a convolution it runs in oneDNN, at twice MKL's float32 rate on AMD's CPUs."""
+    if values.is_cuda or len(weight) < NARROW:
+        return linear(values, weight)
+    images = values[:, None].permute(0, 3, 1, 2)
+    return conv2d(images, weight[..., None, None]).permute(0, 2, 3, 1).squeeze(1)
