@@ -11,9 +11,7 @@ import torch
 from scipy.stats import spearmanr
 from torch import Tensor
 
-from roadcast.evaluation.robustness import (
-    Backtest,
-)
+from roadcast.evaluation.robustness import Backtest
 from roadcast.evaluation.runs import Result
 from roadcast.forecasting.block import ForecastBlock
 from roadcast.models.st_fgdir import losses

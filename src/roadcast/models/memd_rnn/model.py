@@ -18,6 +18,7 @@ from roadcast.windows.batch import WINDOW_STEPS, Batch, Prediction, Targets
 from roadcast.windows.gather import History
 
 FILTER_KERNEL = 3
+COMPONENTS = {"both": slice(None), "trend": slice(1), "fluctuation": slice(1, None)}
 
 
 class MemdRnn(Model[MemdRnnConfig]):
@@ -39,10 +40,9 @@ class MemdRnn(Model[MemdRnnConfig]):
         self.register_buffer("high_pass", high_pass, persistent=False)
 
         kinds = [config.trend_encoder, *[config.residual_encoder] * (config.components - 1)]
-        self.used = {"both": slice(None), "trend": slice(1), "fluctuation": slice(1, None)}
         together = 1 if config.shared else setup.sensors
         inputs = together + 2 * config.time_of_day + 2 * config.weekday + config.weekend
-        branches = [branch(kind, inputs, config.width) for kind in kinds[self.used[config.use]]]
+        branches = [branch(kind, inputs, config.width) for kind in kinds[COMPONENTS[config.use]]]
         self.branches = nn.ModuleList(branches)
         self.fuse = Fuse(config.fusion, [each.outputs for each in branches], config.head_width)
         self.head = nn.Linear(config.head_width, together * setup.horizon)
@@ -82,7 +82,7 @@ class MemdRnn(Model[MemdRnnConfig]):
     def forward(self, batch: Batch) -> Prediction:
         _, windows, sensors = batch.readings.shape
         calendar, states = self._calendar(batch), []
-        components = self.components(batch)[self.used[self.config.use]]
+        components = self.components(batch)[COMPONENTS[self.config.use]]
         if self.config.shared:
             calendar = calendar[:, :, None].expand(-1, -1, sensors, -1).flatten(1, 2)
             components = components.flatten(2)[..., None]
