@@ -82,6 +82,35 @@ def test_the_recurrent_decoder_is_a_graph_gru_fed_its_own_forecasts():
     )
 
 
+def test_tuned_sets_the_readings_against_the_pooled_anchor_and_the_exact_weekday():
+    week = np.random.default_rng(0).uniform(20, 60, (7 * 24, 3))
+    network = network_of(np.tile(week, (4, 1)), step=3600)
+    model, windows = untrained("st-fgdir:tuned", network)
+    batch, targets = windows.examples(some_issues(network))
+    encoding = model.net.encode(batch)
+    from_pooled, from_exact = encoding.compared[:24].chunk(2)
+    assert from_pooled.abs().mean() > 0.5
+    assert from_exact.abs().max() < 1e-4
+
+    # Trusting the exact weekday wholly, and the last reading not at all, repeats the week.
+    model.net.stable.bias.data[:] = torch.tensor([[0], [-10], [0.25]])
+    assert_close(model(batch).forecast, targets.values, atol=1e-4, rtol=0)
+
+
+def test_without_the_anchor_tuned_reads_no_climatology():
+    model, batch, _ = shaken("st-fgdir:tuned:no-anchor")
+    before = model(batch).forecast
+    for expected in (batch.past, batch.future):
+        expected.levels.normal_()
+        expected.spread.normal_()
+    assert_close(model(batch).forecast, before)
+
+
+def test_tuned_keeps_to_the_road_graph_on_a_state_wide_network():
+    model, _ = untrained("st-fgdir:tuned", small_network(3001, 1, 60))
+    assert model.net.learned_graph is None
+
+
 def test_the_fallback_routes_between_the_anchor_and_the_whole_forecast():
     (model, batch, _), (papers, _, _) = shaken("st-fgdir:fallback"), shaken()
     candidates = model(batch).candidates
@@ -113,16 +142,17 @@ def test_each_stop_gradient():
 
 
 @pytest.mark.parametrize(
-    ("stage", "parts"),
+    ("name", "stage", "parts"),
     [
-        (0, {"encoder", "stable"}),
-        (1, {"prototypes", "correction"}),
-        (2, {"router"}),
-        (3, {"encoder", "stable", "prototypes", "correction", "router"}),
+        ("st-fgdir", 0, {"encoder", "stable"}),
+        ("st-fgdir", 1, {"prototypes", "correction"}),
+        ("st-fgdir", 2, {"router"}),
+        ("st-fgdir", 3, {"encoder", "stable", "prototypes", "correction", "router"}),
+        ("st-fgdir:tuned", 0, {"encoder", "stable", "learned_graph", "comparer"}),
     ],
 )
-def test_each_stage_moves_only_its_own_parts(stage, parts):
-    model, examples = shaken()[0], Examples(untrained("st-fgdir", NETWORK)[1], ISSUES)
+def test_each_stage_moves_only_its_own_parts(name, stage, parts):
+    model, examples = shaken(name)[0], Examples(untrained(name, NETWORK)[1], ISSUES)
     before = {name: value.clone() for name, value in model.net.state_dict().items()}
     train(model, [model.recipe(4)[stage]], examples, examples, Run())
     after = model.net.state_dict()

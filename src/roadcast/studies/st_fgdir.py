@@ -8,7 +8,7 @@ DATASETS = ("metr-la", "pems-bay", "pems04", "pems08")
 BY_HORIZON = [(metric, step) for step in (3, 6, 12) for metric in ("mae", "rmse", "mape")]
 ERRORS = [MAE, RMSE, MAPE]
 STID, FALLBACK = rivals.OUR_BUILDS["STID"], "st-fgdir:fallback"
-REMEDIES = ("st-fgdir:extended", "st-fgdir:recurrent", "st-fgdir:tuned", "st-fgdir:augmented")
+REMEDIES = ("st-fgdir:extended", "st-fgdir:recurrent", "st-fgdir:tuned")
 ROBUST = ("st-fgdir", "st-fgdir:no-srex", "st-fgdir:no-false-activation")
 
 # MAE and RMSE on each dataset in turn.

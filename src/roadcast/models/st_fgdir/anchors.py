@@ -21,6 +21,7 @@ class Anchor:
     mad: Tensor
     std: Tensor
     support: Tensor
+    to_exact: Tensor  # from a pooled mean to that of the same weekday and slot alone
 
 
 class WeeklyAnchors(nn.Module):
@@ -59,4 +60,5 @@ class WeeklyAnchors(nn.Module):
             torch.lerp(self.mad, self.cell_mad[expected.weekday, expected.slot_of_day], supported),
             torch.lerp(self.std, expected.spread, supported),
             expected.support * supported,
+            (expected.levels[-1] - expected.usual) * supported,
         )

@@ -43,8 +43,8 @@ class StFgdirConfig:
 
     # Not in the paper.
     decoder: Literal["direct", "recurrent"] = "direct"  # of the stable path
-    future_evidence: bool = False  # whether that decoder reads the future anchor
-    pooled_anchor: bool = False  # whether a weekly cell also draws on days like its own
+    future_evidence: bool = False  # whether that decoder compares readings and anchors itself
+    pooled_anchor: bool = False  # whether the anchor draws on like days, beside an exact one
     matrix_rate: float = 0.0  # above 0, Muon trains the hidden layers
     # With damage, the gate chooses between the anchor and the whole forecast. The router learns
     # on corrupted windows, and no joint stage follows.
@@ -74,23 +74,14 @@ VARIANTS: Settings = {
     "recurrent": {"decoder": "recurrent"},
     "fallback": {"routing": "damage", "temperature": 0.02},
     "tuned": {
-        "width": 48,
-        "embedding": 32,
-        "rate": 5e-3,
-        "joint_rate": 5e-3,
-        "schedule": "linear",
-        "joint_epochs": 3.0,
-    },
-    "augmented": {
-        "width": 32,
+        "width": 24,
         "embedding": 16,
         "graph": "learned",
-        "decoder": "recurrent",
         "future_evidence": True,
         "pooled_anchor": True,
-        "batch_size": 4,
-        "rate": 0.007,
-        "matrix_rate": 0.012,
+        "batch_size": 8,
+        "rate": 0.008,
+        "matrix_rate": 0.015,
         "schedule": "linear",
         # Nearly all the accuracy comes from the stable path, whose stage is also the cheapest.
         "stable_epochs": 2.0,

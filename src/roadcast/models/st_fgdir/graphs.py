@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, diags_array, eye_array
 from torch import Tensor, nn
 
 from roadcast.models.base import SensorAxes, Setup
-from roadcast.models.layers import check_dense, row_normalised
+from roadcast.models.layers import row_normalised
 from roadcast.network.graph import Graph
 
 Mix = Callable[[Tensor], Tensor]  # along the last axis, which counts sensors
@@ -36,7 +36,6 @@ class LearnedGraph(nn.Module):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__()
-        check_dense(setup.sensors)
         roads = torch.tensor(normalised_graph(setup, symmetric=False).toarray()).float()
         logits = (roads + UNLINKED_SHARE / setup.sensors).log()
         self.register_buffer("roads", logits, persistent=False)

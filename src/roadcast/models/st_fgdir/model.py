@@ -25,7 +25,8 @@ CHECKS_PER_JOINT_EPOCH = 4
 POOLED_LEVELS = (
     Level("any"),
     Level("working", smoothing_minutes=5, shrinkage=1.0),
-    Level("holiday", smoothing_minutes=3.5, shrinkage=2.0),
+    Level("holiday", smoothing_minutes=3.5, shrinkage=2.0),  # the anchor
+    Level("weekday", half_life=3),
 )
 
 
@@ -72,7 +73,7 @@ class StFgdir(Model[StFgdirConfig]):
             )
 
         stable: list[nn.Module] = [net.encoder, net.stable]
-        stable += [net.learned_graph] if net.learned_graph else []
+        stable += [part for part in (net.learned_graph, net.comparer) if part]
         correction, rate = [net.prototypes, net.correction], config.rate
         warm_ups = [
             stage("stable path", stable, [self._stable_loss], rate, config.stable_epochs),

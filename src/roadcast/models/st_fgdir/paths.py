@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from roadcast.models.base import Setup
-from roadcast.models.layers import Dense, Propagate
+from roadcast.models.layers import MOST_PAIRED_SENSORS, Dense, Propagate
 from roadcast.models.st_fgdir.anchors import Anchor, WeeklyAnchors
+from roadcast.models.st_fgdir.comparisons import Comparer, comparisons
 from roadcast.models.st_fgdir.config import StFgdirConfig
 from roadcast.models.st_fgdir.decoders import Decoder, RecurrentDecoder, joined
 from roadcast.models.st_fgdir.encoder import GraphGru
@@ -26,6 +27,7 @@ class Encoding:
     states: Tensor  # H^c of each view, then H^a
     paired: Tensor  # H^c, H^a, their difference and its size
     statistics: Statistics
+    compared: Tensor | None  # with `future_evidence`
     last: Tensor  # each view's last observed value, or else its anchor
     future: Anchor
     future_times: Tensor  # (2, step, window)
@@ -38,13 +40,17 @@ class Paths(nn.Module):
         self.config, self.setup, width = config, setup, config.width
         self.anchors = WeeklyAnchors(setup, config.anchor)
         self.roads = Propagate(normalised_graph(setup, config.graph == "symmetric"))
-        self.learned_graph = LearnedGraph(setup) if config.graph == "learned" else None
+        learns_graph = config.graph == "learned" and setup.sensors <= MOST_PAIRED_SENSORS
+        self.learned_graph = LearnedGraph(setup) if learns_graph else None
         self.encoder = GraphGru(setup, width, config.embedding)
         self.prototypes = Prototypes(width, config.prototypes, config.prototype_width)
         evidence, outputs = 4 * width + 2 * config.prototype_width + 9, 1 + (config.skip == "gated")
         decoder = RecurrentDecoder if config.decoder == "recurrent" else Decoder
-        stable_evidence = 5 * width + 5 + setup.horizon * config.future_evidence
-        self.stable = decoder(stable_evidence, width, setup.horizon, outputs)
+        self.comparer = None
+        if config.future_evidence:
+            self.comparer = Comparer(setup.horizon, width, config.embedding)
+        stable_evidence = 5 * width * (1 + config.future_evidence) + 5
+        self.stable = decoder(stable_evidence, width, setup.horizon, outputs + config.pooled_anchor)
         self.correction = Decoder(evidence, width, setup.horizon, 1)
         self.router = nn.Sequential(Dense(evidence, width), nn.ReLU(), Dense(width, 1))
 
@@ -62,13 +68,16 @@ class Paths(nn.Module):
         states = self.encoder(values, masks, times, mix)
         current, usual = torch.broadcast_tensors(states[:, :-1], states[:, -1:])
         latest = (view.latest(view.readings) for view in views)
+        last = torch.stack([torch.where(seen, each, anchor.mean[-1:]) for each, seen in latest], 1)
+        values, masks, future = values[:, :-1], masks[:, :-1], self.anchors(batch.future)
         ahead = self._angle(batch.future.slot_of_day)
         return Encoding(
             states,
             torch.cat([current, usual, current - usual, (current - usual).abs()]),
-            statistics(values[:, :-1], masks[:, :-1], anchor, mix),
-            torch.stack([torch.where(seen, last, anchor.mean[-1:]) for last, seen in latest], 1),
-            self.anchors(batch.future),
+            statistics(values, masks, anchor, mix),
+            comparisons(values, masks, last, anchor, future) if self.comparer else None,
+            last,
+            future,
             torch.stack([ahead.sin(), ahead.cos()]),
             mix,
         )
@@ -77,8 +86,9 @@ class Paths(nn.Module):
         """Y^I (equations 11 and 17), as (step, view, window, sensor)."""
         found, around = encoding.statistics, encoding.mix(encoding.states[:, :-1])
         parts = [encoding.paired, around, found.reliability, self._scaled(found.deviation)]
-        if self.config.future_evidence:
-            parts.append(encoding.future.mean[:, None] - encoding.last)
+        if self.comparer is not None:
+            identity = self.encoder.sensor_embedding
+            parts.append(self.comparer(encoding.compared, identity, encoding.mix))
         evidence, times = joined(parts, encoding.paired.dtype), encoding.future_times
         with_skip = partial(self._with_skip, encoding)
         if isinstance(self.stable, RecurrentDecoder):
@@ -114,10 +124,13 @@ class Paths(nn.Module):
 
     def _with_skip(self, encoding: Encoding, steps: slice, decoded: Tensor) -> Tensor:
         """The stable forecast of some `steps`, from their decoder's outputs."""
+        offset, future = decoded[0], encoding.future
+        if self.config.pooled_anchor:
+            offset = offset + 4 * decoded[-1] * future.to_exact[steps, None]
         if self.config.skip == "gated":
-            usual = encoding.future.mean[steps, None]
-            return decoded[0] + torch.lerp(usual, encoding.last, (4 * decoded[1]).sigmoid())
-        return decoded[0] + encoding.last * (self.config.skip == "last")
+            usual = future.mean[steps, None]
+            return offset + torch.lerp(usual, encoding.last, (4 * decoded[1]).sigmoid())
+        return offset + encoding.last * (self.config.skip == "last")
 
     def _angle(self, slot_of_day: Tensor) -> Tensor:
         return slot_of_day * (2 * math.pi / self.setup.slots_per_day)
