@@ -8,6 +8,7 @@ METR-LA's last week is the feed, but `large` and `waits` simulate 10,000 sensors
 
 import http.client
 import json
+import os
 import random
 import re
 import shutil
@@ -201,6 +202,7 @@ def waits(folder: Path, frozen: int = 48) -> None:
     forecaster = roadcast.load(model)
     replace(forecaster, record=replace(forecaster.record, seconds=0)).save(newer)
     feed.between(feed.start, feed.start + 2 * DAY).to_frame().to_parquet(history)
+    os.sync()  # or the store's first writes would queue behind these files
     slots, options = iter(feed.slots[2 * DAY :]), ["--history", str(history), "--unit", "km/h"]
     with tempfile.TemporaryDirectory() as state, server(model, state, *options) as (client, _):
 
