@@ -7,7 +7,7 @@ import torch
 
 import roadcast
 from roadcast.evaluation.conformance import CHECKS, Subject
-from roadcast.forecasting import forecaster, predict
+from roadcast.forecasting import evidence, predict
 from roadcast.models.registry import BUILT_IN, model_type
 from roadcast.windows import gather
 from support import some_issues, untrained
@@ -29,7 +29,7 @@ def test_scores_do_not_depend_on_batch_size(subject, monkeypatch):
     whole = roadcast.evaluate(subject.model, subject.network).to_frame()
     monkeypatch.setattr(gather, "TOKENS_PER_PASS", 35)
     monkeypatch.setattr(predict, "CELLS_PER_BLOCK", 1320)
-    monkeypatch.setattr(forecaster, "CELLS_AT_ONCE", 400)
+    monkeypatch.setattr(evidence, "CELLS_AT_ONCE", 400)
     pieces = roadcast.evaluate(subject.model, subject.network).to_frame()
     pd.testing.assert_frame_equal(pieces, whole, rtol=1e-5)
 
