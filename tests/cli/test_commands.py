@@ -135,6 +135,34 @@ def test_a_process_ends_with_its_status_and_all_its_output(monkeypatch, option, 
     assert text in ended.stdout + ended.stderr
 
 
+PLUGIN = """
+import atexit, gc, logging.handlers, tempfile, threading
+from roadcast.cli import main, process
+
+atexit.register(print, "handled")
+folder, notes = tempfile.TemporaryDirectory(dir="."), open("notes.txt", "w")
+notes.write("noted")
+logging.root.addHandler(logging.handlers.MemoryHandler(9, target=logging.FileHandler("log.txt")))
+logging.warning("logged")
+process.UNCOLLECTED_SECONDS = 0.01
+try:
+    main()
+finally:
+    for thread in threading.enumerate()[1:]:
+        thread.join()
+    print(gc.isenabled())
+"""
+
+
+def test_a_process_collects_garbage_and_cleans_up_after_a_plugin(tmp_path):
+    (folder := tmp_path / "empty").mkdir()
+    command = [sys.executable, "-c", PLUGIN, "--help"]
+    ended = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
+    assert ended.stdout.split()[-2:] == ["True", "handled"]
+    left = {path.name: path.read_text() for path in folder.iterdir()}
+    assert left == {"notes.txt": "noted", "log.txt": "logged\n"}
+
+
 def test_the_demo(run, tmp_path, monkeypatch):
     served = []
     monkeypatch.setattr("roadcast.cli.demo.serve_demo", lambda *given: served.extend(given))

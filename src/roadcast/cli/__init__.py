@@ -5,13 +5,12 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import Annotated, NoReturn
 
 import typer
 
 from roadcast.cli import comparing, data, demo, evaluating, fitting, forecasting, serving, studying
-from roadcast.cli.process import own_process
+from roadcast.cli.process import spare_the_imports
 from roadcast.errors import RoadcastError, naming_flags
 from roadcast.progress import logger
 
@@ -52,14 +51,15 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         sys.stdout.reconfigure(errors="backslashreplace")  # an id may be outside its encoding
     logger.handlers = [logging.StreamHandler()]
     logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
-    with own_process() if arguments is None else nullcontext():
-        try:
-            status = app(arguments, prog_name="roadcast", standalone_mode=False)
-        except typer.TyperException as mistake:
-            _refuse(f"{mistake.format_message().rstrip('.')}; see --help.")
-        except (RoadcastError, OSError) as mistake:
-            _refuse(str(mistake))
-        sys.exit(status or 0)
+    if arguments is None:
+        spare_the_imports()
+    try:
+        status = app(arguments, prog_name="roadcast", standalone_mode=False)
+    except typer.TyperException as mistake:
+        _refuse(f"{mistake.format_message().rstrip('.')}; see --help.")
+    except (RoadcastError, OSError) as mistake:
+        _refuse(str(mistake))
+    sys.exit(status or 0)
 
 
 def _refuse(message: str) -> NoReturn:

@@ -2,37 +2,21 @@
 
 import atexit
 import gc
-import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from threading import Timer
 
-IMPORTED_OBJECTS = 1_000_000  # more than PyTorch, pandas and numba make together
+UNCOLLECTED_SECONDS = 5.0  # by when the imports are done, and a short command is too
 
 
-@contextmanager
-def own_process() -> Iterator[None]:
-    """Spare the imports' many objects from being searched for garbage, or freed one by one."""
-    usual_thresholds, status = gc.get_threshold(), None
+def spare_the_imports() -> None:
+    """Keep the garbage collector from searching their many objects, at the start or the end."""
+    gc.disable()
+    timer = Timer(UNCOLLECTED_SECONDS, _collect_as_usual)
+    timer.daemon = True
+    timer.start()
+    atexit.register(gc.freeze)
 
-    def collect_as_usual(phase: str, _: dict[str, int]) -> None:
-        if phase == "stop":
-            gc.callbacks.remove(collect_as_usual)
-            gc.freeze()
-            gc.set_threshold(*usual_thresholds)
 
-    def leave() -> None:
-        gc.freeze()
-        if isinstance(status, int):
-            sys.stdout.flush()
-            sys.stderr.flush()
-            os._exit(status)
-
-    gc.set_threshold(IMPORTED_OBJECTS)
-    gc.callbacks.append(collect_as_usual)
-    atexit.register(leave)  # so it runs after the exit handlers of all that a command imports
-    try:
-        yield
-    except SystemExit as ending:
-        status = ending.code
-        raise
+def _collect_as_usual() -> None:
+    gc.collect()
+    gc.freeze()
+    gc.enable()
