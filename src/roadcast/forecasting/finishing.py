@@ -4,7 +4,6 @@ The tail is the data most like what comes next. Scores, shares and intervals wer
 before the weights saw it, so none of them is flattered.
 """
 
-from copy import deepcopy
 from dataclasses import replace
 
 from roadcast.forecasting.anchor import shipped
@@ -20,13 +19,13 @@ from roadcast.training.loop import Run, train
 def finished(forecaster: Forecaster, network: Network, border: int, run: Run) -> Forecaster:
     """The `forecaster` was trained up to slot `border`, where its memory stands.
 
-    Only weights that won their place on the tail go on to learn from it.
+    Only weights that won their place on the tail go on to learn from it. The model learns in place.
     """
     model, anchor, setup = forecaster.model, forecaster.anchor, forecaster.model.setup
     # The window track is for comparison with published models, which never train on their tail.
     if setup.track == "window" or forecaster.record.kept != "own":
         return forecaster
-    tail, model = range(border - 1, network.stop - setup.horizon), deepcopy(model)
+    tail = range(border - 1, network.stop - setup.horizon)
     stages = model.finishing(border - forecaster.record.start, len(tail))
     if not stages:
         return forecaster
@@ -40,4 +39,4 @@ def finished(forecaster: Forecaster, network: Network, border: int, run: Run) ->
             effort = forecaster.record.effort
             days = tuned_further(days, evidence.diary, network.clock, border, effort, run)
             anchor = anchor.with_days(days)
-    return replace(forecaster, model=model, anchor=anchor)
+    return replace(forecaster, anchor=anchor)

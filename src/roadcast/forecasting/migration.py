@@ -34,8 +34,11 @@ def from_format_1(archive: Archive) -> Archive:
         int(2.5 * (level.smoothing_minutes * 60 / clock.step)) for level in inputs["levels"]
     )
     lost_hour = clock.slots_per_day // 24 if clock.follows_elapsed_time else 0
+    config = saved["config"] | _later_options(family, saved["config"])
+    if family == "anchornet":
+        config, arrays = _with_shared_heads(config, arrays)
     description = saved | {
-        "config": saved["config"] | _later_options(family, saved["config"]),
+        "config": config,
         "steps": saved["horizon"],
         "inputs": inputs | {"levels": [vars(level) for level in inputs["levels"]]},
         "anchor": None,
@@ -49,8 +52,6 @@ def from_format_1(archive: Archive) -> Archive:
     measure = Measure(**saved["measure"])
     screen = Screen.from_format_1(clock, measure, arrays["habits"], arrays["runs"])
     # Which weights are a network's own is settled by the model when it is next saved.
-    if family == "anchornet":
-        description["config"], arrays = _with_shared_heads(description["config"], arrays)
     renamed = {
         f"own.{name}" if name.startswith("model.") else name: arrays[name] for name in arrays
     }
@@ -89,7 +90,7 @@ def _with_shared_heads(config: dict[str, Any], arrays: Arrays) -> tuple[dict[str
 def _later_options(family: str, config: dict[str, Any]) -> dict[str, Any]:
     """The options that a model has gained since, at the values that its code then assumed."""
     if family == "anchornet":
-        return {"pretrained": False}
+        return {"pretrained": False, "outdated": 0.0}
     if family in ANCHORED:
         return {"centre": "climatology", "schedule": "plateau"}
     if family == "st-fgdir":

@@ -40,7 +40,7 @@ SHARES = {
 SENSORS = 16
 VARIANTS_PER_BATCH = 5
 BATCH_SIZE = 120  # windows
-DAMAGE = AnchorNetConfig(jitter=0.2, corrupted=0.15, forgetful=0.03)
+DAMAGE = AnchorNetConfig(jitter=0.2, outdated=0, corrupted=0.15, forgetful=0.03)
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class _Variant:
         """The fields of `Tokens` and of `Targets`, with every token as a window of its own."""
         issues = torch.from_numpy(random.integers(self.issues.start, self.issues.stop, count))
         batch, targets = self.windows.examples(issues)
-        batch = augment(batch, DAMAGE)
+        batch = augment(batch, DAMAGE, self.scale.zero)
         rescaling = Rescaling.of(batch, self.scale)
         tokens, values = rescaling.tokens(batch, self.slots_per_day), rescaling.into(targets.values)
         values = values.clamp(max=20) * targets.observed

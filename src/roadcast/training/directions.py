@@ -45,7 +45,8 @@ class Soap:
         self._variance.lerp_(turned.square(), 1 - VARIANCE_DECAY)
         self._steps += 1
         debias = (1 - VARIANCE_DECAY**self._steps).sqrt() / (1 - MOMENTUM**self._steps)
-        return left @ (momentum * debias / (self._variance.sqrt() + 1e-10)) @ right.mT
+        directions: Tensor = momentum * debias / (self._variance.sqrt() + 1e-10)
+        return left @ directions @ right.mT
 
     def turn_axes(self) -> None:
         """One power iteration toward the principal axes. The variances turn with them."""

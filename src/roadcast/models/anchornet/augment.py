@@ -10,20 +10,26 @@ from roadcast.models.anchornet.features import RECENT, WEEKLY
 from roadcast.windows.batch import WINDOW_STEPS, Batch, Expected
 from roadcast.windows.corruptions import add_noise, drop_block, drop_points
 
+OUTDATED_BY = 0.3  # the deviation of the log of the factor by which an outdated anchor is off
 
-def augment(batch: Batch, config: AnchorNetConfig) -> Batch:
+
+def augment(batch: Batch, config: AnchorNetConfig, zero: float) -> Batch:
+    """`zero` is the standard score of a reading of 0."""
     token, window = batch.readings[:1], batch.readings[:1, :, :1]
     remembered = (rand_like(window) >= config.forgetful).float()
     outage = rand_like(token) / config.dark  # dark below 1, and dark for long below a half
 
     # Traffic moves on from any climatology, so its level must not be trusted as training's is.
     spreads = torch.randn_like(token).mul_(config.jitter)
-    shift = spreads * batch.past.spread.mean(0)
+    growth = (OUTDATED_BY * torch.randn_like(token)).expm1_() * (rand_like(token) < config.outdated)
+    past, future = (
+        spreads * each.spread + growth * (each.usual - zero) for each in (batch.past, batch.future)
+    )
     batch = replace(
         batch,
-        past=_shifted(batch.past, spreads, remembered),
-        future=_shifted(batch.future, spreads, remembered),
-        drift=(batch.drift - shift) * (remembered * (outage >= 0.5)),
+        past=_shifted(batch.past, past, remembered),
+        future=_shifted(batch.future, future, remembered),
+        drift=(batch.drift - past.mean(0)) * (remembered * (outage >= 0.5)),
     )
     observed = batch.observed * (outage >= 1)
     observed[:-WINDOW_STEPS] *= remembered
@@ -41,7 +47,7 @@ def without_climatology(batch: Batch, share: float) -> Batch:
     return replace(batch, past=replace(batch.past, support=support))
 
 
-def _shifted(expected: Expected, spreads: Tensor, remembered: Tensor) -> Expected:
-    levels = expected.levels + spreads * expected.spread
+def _shifted(expected: Expected, shift: Tensor, remembered: Tensor) -> Expected:
+    levels = expected.levels + shift
     levels[RECENT:].lerp_(levels[WEEKLY], 1 - remembered)
     return replace(expected, levels=levels)

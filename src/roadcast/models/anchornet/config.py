@@ -28,7 +28,8 @@ class AnchorNetConfig:
     embedding_dropout: float = 0.1
     calendar_dropout: float = 0.2
     jitter: float = 0.4  # of the anchors' level, in spreads
-    corrupted: float = 0.3  # the share of windows with lost or noisy readings
+    outdated: float = 0.1  # the share of sensors whose anchors are off by a factor, as after works
+    corrupted: float = 0.25  # the share of windows with lost or noisy readings
     dark: float = 0.02  # the share of sensors with no reading in the window
     forgetful: float = 0.05  # the share of windows with no history before the last 12 steps
 

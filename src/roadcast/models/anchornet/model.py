@@ -104,7 +104,7 @@ class AnchorNet(Model[AnchorNetConfig]):
             epochs,
             checks=min(max(round(CHECKS_PER_MILLION * million_tokens), 2), 8),
             average=True,
-            augment=lambda batch: augment(batch, config),
+            augment=lambda batch: augment(batch, config, self.setup.scale.zero),
             low_precision=True,
         )
         return [stage]
