@@ -5,7 +5,7 @@ from torch.testing import assert_close
 
 import plain_fgdir
 import roadcast
-from roadcast.models.st_fgdir import losses
+from roadcast.models.st_fgdir import losses, paths
 from roadcast.models.st_fgdir.config import ABLATIONS
 from roadcast.models.st_fgdir.environments import ENVIRONMENT_PAIRS
 from roadcast.training.loop import Examples, Run, train
@@ -106,8 +106,9 @@ def test_without_the_anchor_tuned_reads_no_climatology():
     assert_close(model(batch).forecast, before)
 
 
-def test_tuned_keeps_to_the_road_graph_on_a_state_wide_network():
-    model, _ = untrained("st-fgdir:tuned", small_network(3001, 1, 60))
+def test_tuned_keeps_to_the_road_graph_on_a_state_wide_network(monkeypatch):
+    monkeypatch.setattr(paths, "MOST_PAIRED_SENSORS", len(NETWORK.sensors) - 1)
+    model, _ = untrained("st-fgdir:tuned", NETWORK)
     assert model.net.learned_graph is None
 
 
