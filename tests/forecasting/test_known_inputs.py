@@ -298,3 +298,16 @@ def test_works_with_no_weeks_before_them_invent_no_traffic(first, carried, hours
         assert shares[2] == pytest.approx([0.5, 1], rel=0.06)
     moved = pretrained.advanced(network(counts[: 4 * 24]), 48, known=known)
     assert_same_forecasts(moved.forecast(network(counts[4 * 24 :]), known=known), table, 0.05)
+
+
+def test_later_works_at_a_new_sensor_change_no_earlier_forecast():
+    counts = pd.DataFrame(np.random.default_rng(1).poisson(PLAIN), TIMES, IDS)[: 13 * 24] * 1.0
+    counts.loc[: TIMES[7 * 24], ["c", "d", "e", "f"]] = np.nan
+    counts.loc[TIMES[9 * 24] :, ["c", "d", "e"]] *= 1.3
+    counts.loc[: TIMES[12 * 24], "f"] = np.nan
+    starts = TIMES[[9 * 24, 12 * 24]]
+    works = pd.DataFrame({"start": starts, "end": None, "sensor": ["b", "f"], "open": 0.5})
+    model = roadcast.fit(network(counts[: 6 * 24]), "climatology")
+    live = model.forecast(network(counts[: 11 * 24]), known=works)
+    backtest = model.forecast(network(counts), known=works, since=TIMES[11 * 24 - 1], every="1d")
+    assert_same_forecasts(backtest[: len(live)], live)

@@ -119,7 +119,9 @@ def _evidence(
     if is_one_day:
         kinds = is_weekend(calendar.day[0] - np.arange(7))
         like_days = _earlier(diary, slots, clock, np.flatnonzero(kinds == kinds[0])[1:])
-        expected, means = np.where(np.isnan(expected), like_days, (expected, means))
+        # Only in the slots that need them, or a later reading would change an earlier one's peers.
+        is_needed = (in_works & np.isnan(expected)).any(axis=1, keepdims=True)
+        expected, means = np.where(np.isnan(expected) & is_needed, like_days, (expected, means))
     is_uncompared = np.ascontiguousarray(in_works & np.isnan(expected))
     with np.errstate(divide="ignore", invalid="ignore"):
         # Whatever moves the open roads too is not the works' doing.
