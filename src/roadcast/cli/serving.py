@@ -144,6 +144,6 @@ def serve_demo(model: Path, network: "Network", start: int, port: int) -> None:
 def check_serve_extra() -> None:
     if missing := [name for name in SERVE_EXTRA if find_spec(name) is None]:
         raise RoadcastError(
-            f"The live service needs {missing[0]}; install roadcast with its extra, as in "
-            "pip install '.[serve]'."
+            f"The live service needs {missing[0]}; install roadcast with its extra, as "
+            "pip install '.[serve]' does in a clone."
         )
