@@ -12,7 +12,7 @@ from timing import command, seconds
 import roadcast
 from roadcast.writing import write_table
 
-TESTED_DAYS = 3
+TESTED_DAYS, TESTED_EVERY = 3, 11  # steps
 
 
 def measure(sensors, folder):
@@ -22,7 +22,9 @@ def measure(sensors, folder):
     write_table(network.sensors, folder / "sensors.csv")
     fit_seconds, gigabytes = command("fit", folder, "-o", folder.parent / "model", "--unit=km/h")
     model = roadcast.load(folder.parent / "model")
-    maes = roadcast.evaluate(model, network).to_frame()["mae"].round(3).to_dict()
+    maes = (
+        roadcast.evaluate(model, network, every=TESTED_EVERY).to_frame()["mae"].round(3).to_dict()
+    )
     latency = 1000 * seconds(lambda: model.forecast(year))
     print(
         f"{sensors:,} sensors: fit {fit_seconds:.0f} s, {gigabytes:.1f} GB; "

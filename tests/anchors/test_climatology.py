@@ -90,10 +90,19 @@ def test_leaving_out_weighs_the_other_days_around_a_ring(seed, lag, half_life):
 def test_kept_current_means_all_days_up_to_the_lag(seed, lag):
     days = random_days(seed, 9)
     current = absorbed(days[:2], (Level("any"),))
-    usual = current.follow(flat(days[2:]), START + 8, range(START, START + 36), lag)
+    usual = current.follow(flat(days[2:]), START + 8, range(START, START + 36), lag, 1)
     for day in range(9):
         expected = np.nanmean(days[: max(day - lag + 1, 2)], 0)
         assert on(usual, day) == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_cell_with_no_reading_backs_off_to_a_mean_that_is_known_by_then():
+    """Two steps before midnight, the day's last reading is still to come."""
+    day = np.array([np.nan, 10, 20, 90], np.float32)[:, None]
+    empty = Climatology.empty(SIX_HOURLY, (Level("any"),), 0, 1)
+    for horizon, mean in ((1, 40), (2, 15), (3, 10)):
+        usual = empty.follow(day, START, range(START + 4, START + 8), 1, horizon)
+        assert usual.mean[0, :, 0].tolist() == [mean, 10, 20, 90]
 
 
 def test_the_lag_covers_a_horizon_longer_than_a_day():

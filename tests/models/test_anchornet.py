@@ -4,6 +4,9 @@ import torch
 
 import roadcast
 from roadcast.models import layers
+from roadcast.models.anchornet import mixing
+from roadcast.models.anchornet.model import AnchorNet
+from roadcast.models.base import Model
 from roadcast.models.layers import Propagate, row_normalised
 from support import edited, small_network, some_issues, untrained
 
@@ -43,6 +46,26 @@ def test_nothing_is_sensors_by_sensors_in_a_large_network():
     issues = some_issues(network, 2)
     model.recipe(10)[0].losses[0](windows.batch(issues), windows.targets(issues)).backward()
     assert model.members[0].head.weight.grad.abs().sum() > 0
+
+
+def test_a_large_network_fits_and_finishes_on_its_tail(monkeypatch):
+    monkeypatch.setattr(layers, "DENSE_SENSORS", 2)
+    monkeypatch.setattr(mixing, "DENSE_SENSORS", 2)
+    model = roadcast.fit(small_network(), "anchornet:from-scratch", settings={"epochs": 0.3})
+    assert model.model.around.roads[0].matrix.is_sparse_csr
+    assert model.record.validation["model"]["mae"] < model.record.validation["persistence"]["mae"]
+
+
+def test_the_weights_learn_from_the_tail_but_not_before_it_has_scored_them(monkeypatch):
+    def fit():
+        return roadcast.fit(small_network(), "anchornet:from-scratch", settings={"epochs": 0.3})
+
+    finished = fit()
+    monkeypatch.setattr(AnchorNet, "finishing", Model.finishing)
+    unfinished = fit()
+    assert finished.record.validation == unfinished.record.validation
+    assert np.array_equal(finished.calibration.quantiles, unfinished.calibration.quantiles)
+    assert not torch.equal(*(x.model.members[0].head.weight for x in (finished, unfinished)))
 
 
 def test_sparse_and_dense_propagation_agree(monkeypatch):

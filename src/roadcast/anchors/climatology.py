@@ -79,8 +79,7 @@ class Climatology:
         issue time, even on a day that a clock change has shortened.
         """
         reach = max(len(level.taps(self.clock.step)) // 2 for level in self.levels)
-        lost_hour = self.clock.slots_per_day // 24 if self.clock.follows_elapsed_time else 0
-        return -(-(horizon + reach + lost_hour) // self.clock.slots_per_day)
+        return -(-(horizon + reach + self._lost_hour) // self.clock.slots_per_day)
 
     def absorb(self, readings: Floats, start: int) -> None:
         """Add the days of (time, sensor) readings that begin at slot `start`."""
@@ -94,11 +93,13 @@ class Climatology:
             self._read(day, usual)
         return usual
 
-    def follow(self, readings: Floats, start: int, slots: range, lag: int) -> Usual:
+    def follow(self, readings: Floats, start: int, slots: range, lag: int, horizon: int) -> Usual:
         """The usual values, where each day also knows the `readings` from `lag` days before it.
 
-        `readings` begin with the first day not yet absorbed.
+        `readings` begin with the first day not yet absorbed. No slot's usual value rests on a
+        reading from the `horizon` before it.
         """
+        slack = lag * self.clock.slots_per_day - horizon - self._lost_hour
         usual, tables = self._blank(len(slots)), [list(table) for table in self.sums]
         waiting = list(self._days(range(start, start + len(readings))))[::-1]
         for day in self._days(slots):
@@ -107,7 +108,7 @@ class Climatology:
                 for table, group in zip(tables, waiting[-1].groups, strict=True):
                     table[group] = np.require(table[group], requirements=["OWNDATA"])
                 self._absorb(readings, waiting.pop(), tables)
-            self._read(day, usual, tables)
+            self._read(day, usual, tables, slack)
         return usual
 
     def left_out(self, readings: Floats, start: int, lag: int) -> Usual:
@@ -137,6 +138,10 @@ class Climatology:
             rotated._read(day, usual)
         return usual
 
+    @property
+    def _lost_hour(self) -> int:
+        return self.clock.slots_per_day // 24 if self.clock.follows_elapsed_time else 0
+
     def _days(self, slots: range) -> Iterator[_Day]:
         calendar = self.clock.calendar(slots)
         groups = [group_of(level.key, calendar) for level in self.levels]
@@ -155,13 +160,16 @@ class Climatology:
                 _fade(table[group].reshape(-1), np.float32(level.decay))
             _add(table[group], 1.0, readings[day.rows], day.slot_of_day)
 
-    def _read(self, day: _Day, into: Usual, tables: _Tables = ()) -> None:
-        tables = tables or self.sums
-        count, total, squares = np.sum([cells.sum(axis=0) for cells in tables[0]], axis=0)
+    def _read(self, day: _Day, into: Usual, tables: _Tables = (), slack: int | None = None) -> None:
+        """A slot backs off to the mean of the cells up to `slack` later in the day, or of all."""
+        tables, last = tables or self.sums, self.clock.slots_per_day - 1
+        slack = last if slack is None else min(slack, last)
+        running = sum(cells[:slack].sum(axis=0) + cells[slack:].cumsum(0) for cells in tables[0])
+        count, total, squares = np.moveaxis(running, 1, 0)
         count[count < _EMPTY] = np.nan
         overall = total / count, (squares / count - np.square(total / count)).clip(0)
-        mean, variance = (np.tile(each, (len(day.slot_of_day), 1)) for each in overall)
-        pooled = np.empty(3 * len(count), np.float32)
+        mean, variance = (each.take(day.slot_of_day, axis=0, mode="clip") for each in overall)
+        pooled = np.empty(3 * mean.shape[1], np.float32)
         into.support[day.rows] = tables[0][day.groups[0]][day.slot_of_day, 0]
         for index, (level, group) in enumerate(zip(self.levels, day.groups, strict=True)):
             cells = tables[index][group].reshape(self.clock.slots_per_day, -1)

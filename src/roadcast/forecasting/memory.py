@@ -62,6 +62,7 @@ class Memory:
     screening: Screening
     learning: bool  # whether finished days join the climatology
     lookback: int  # the slots that a window reads
+    steps: int  # that the model forecasts
     lag: int  # how many days old a day must be before it joins a forecast's climatology
 
     @classmethod
@@ -89,6 +90,7 @@ class Memory:
             screening,
             learning=True,
             lookback=inputs.lookback,
+            steps=steps,
             lag=climatology.lag(steps),
         )
         return memory._restarted(network.start)
@@ -286,7 +288,7 @@ class Memory:
         if not self.learning:
             return self.climatology.lookup(slots)
         readings = replay.neutral[: slots.stop - self.tail.start]
-        return self.climatology.follow(readings, self.tail.start, slots, self.lag)
+        return self.climatology.follow(readings, self.tail.start, slots, self.lag, self.steps)
 
     @property
     def _diary_days(self) -> int:

@@ -167,5 +167,6 @@ def _memory(saved: dict[str, Any], arrays: Arrays, setup: Setup) -> Memory:
         saved["screening"],
         saved["learning"],
         saved["lookback"],
+        saved["steps"],
         saved["lag"],
     )
