@@ -80,6 +80,14 @@ class ForecastBlock:
             open=None if self.open is None else first(self.open),
         )
 
+    def unscored(self, cells: NDArray[np.bool_]) -> Self:
+        """With no truth in these (window, 1, sensor) cells."""
+
+        def truth_after(issues: Integers, steps: int) -> Floats:
+            return np.where(cells, np.float32(np.nan), self.truth_after(issues, steps))
+
+        return replace(self, truth_after=truth_after)
+
     def reasons(self) -> dict[str, Floats]:
         """Parts that add up to the forecast: the usual, the level, each known input, the rest.
 

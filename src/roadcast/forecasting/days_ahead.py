@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from roadcast.anchors.diary import HOURS, hours_of
 from roadcast.anchors.levels import group_of
@@ -29,6 +30,7 @@ class DaysAhead(NamedTuple):
     reach: Floats  # (2, window, step, sensor)
     lately: Floats  # (window, 1, sensor): the last 24 hours' readings over their usual
     stretch: Floats  # (window, 1, 1): what the latest errors ask of the first steps' own reach
+    skipped: NDArray[np.bool_]  # (window, 1, sensor): left at 0 by thinning
 
 
 class _Hour(NamedTuple):
@@ -44,6 +46,7 @@ class DayForecaster:
 
     The first `peers` sensors speak for the network.
     `withheld` is a number of slots before each issue time that it must do without.
+    Only one sensor in every `thinning` is forecast, each in its turn.
     """
 
     def __init__(
@@ -53,10 +56,11 @@ class DayForecaster:
         peers: int,
         recalibration: Recalibration | None,
         withheld: int = 0,
+        thinning: int = 1,
     ) -> None:
         self._network, self._evidence, self._recalibration = network, evidence, recalibration
         self._clock, self._sensors = evidence.memory.tail.clock, len(evidence.memory.last_seen)
-        self._peers = peers
+        self._peers, self._thinning = peers, thinning
         self._latest: dict[int, _Hour] = {}
         self._withheld, self._is_fine = withheld, self._clock.step < HOUR
 
@@ -84,13 +88,23 @@ class DayForecaster:
         if self._is_fine:
             self._add_fine_detail(values, issues, slots)
         self._fill_long_silences(values, issues, slots)
-        return DaysAhead(values[0], values[1], values[2:], lately, stretch)
+        skipped = ~self._in_turn(known)[:, None]
+        return DaysAhead(values[0], values[1], values[2:], lately, stretch, skipped)
+
+    def _in_turn(self, known: list[int]) -> NDArray[np.bool_]:
+        """(hour, sensor). The turns are drawn, or they could keep time with the issues' stride."""
+        if self._thinning == 1:
+            return np.ones((len(known), self._sensors), bool)
+        turns = [np.random.default_rng(abs(hour)).integers(self._thinning) for hour in known]
+        return np.equal.outer(turns, np.arange(self._sensors) % self._thinning)
 
     def _hours(self, known: list[int], steps: int) -> list[_Hour]:
         if wanted := sorted(set(known) - self._latest.keys()):
             furthest = max((hour - 1) % HOURS for hour in wanted) + steps * self._clock.step / HOUR
             days = min(math.ceil(furthest + MARGIN_HOURS) // HOURS, DAYS_AHEAD)
-            if len(wanted) == 1:  # as in a live forecast, which the next slots will ask for again
+            if (
+                len(wanted) == self._thinning == 1
+            ):  # as in a live forecast, which the next slots will ask for again
                 found = remembered(
                     self._network,
                     "hours",
@@ -111,10 +125,10 @@ class DayForecaster:
         return known, hours, self._clock, self._peers, memory.diary_digest, finished
 
     def _predicted(self, known: list[int], days: int) -> list[_Hour]:
-        sensors = self._sensors
-        each_sensor = np.tile(np.arange(sensors), len(known))
-        found = self._network.predict(self._almanac, each_sensor, np.repeat(known, sensors), days)
-        by_hour = found.reshape(4, len(known), sensors, -1).transpose(1, 3, 0, 2)
+        sensors, (places, chosen) = self._sensors, np.nonzero(self._in_turn(known))
+        found = self._network.predict(self._almanac, chosen, np.take(known, places), days)
+        by_hour = np.zeros((len(known), found.shape[2], 4, sensors), np.float32)
+        by_hour[places, :, :, chosen] = found.transpose(1, 2, 0)
         return [
             _Hour(values, self._lately(values, hour), self._stretches((hour - 1) // HOURS))
             for hour, values in zip(

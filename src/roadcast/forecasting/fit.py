@@ -19,7 +19,7 @@ from roadcast.forecasting.options import FitOptions, horizon_in_steps
 from roadcast.forecasting.preparation import NothingTrustedError, held_back_from
 from roadcast.forecasting.pretrained import PRETRAINED, Pretrained, unfitted
 from roadcast.forecasting.updating import updated
-from roadcast.forecasting.validation import held_back_errors, scored_issues, with_scores
+from roadcast.forecasting.validation import held_back_errors, scored_sample, with_scores
 from roadcast.models.registry import Effort
 from roadcast.network import Network, describe_span
 from roadcast.network.spans import Span
@@ -127,13 +127,13 @@ def fit_with(network: Network, options: FitOptions, border: int | None = None) -
 
 def _scored(forecaster: Forecaster, network: Network, border: int) -> Forecaster:
     """With its scores on the tail, beside those of the baselines and of no fit."""
-    issues = scored_issues(forecaster, network, border)
-    errors = held_back_errors(forecaster, network, issues)
+    sample = scored_sample(forecaster, network, border)
+    errors = held_back_errors(forecaster, network, sample)
     if forecaster.anchor is not None and forecaster.record.kept == "own":
         no_fit = replace(
             forecaster, anchor=Anchor.pretrained(network.clock.step, forecaster.horizon)
         )
-        errors[PRETRAINED] = held_back_errors(no_fit, network, issues)["model"]
+        errors[PRETRAINED] = held_back_errors(no_fit, network, sample)["model"]
     return with_scores(forecaster, errors)
 
 

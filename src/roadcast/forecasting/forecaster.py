@@ -263,6 +263,7 @@ class Forecaster(ModelState):
         corrupt: Corruption | None = None,
         horizon: Span | None = None,
         intervals: bool = True,
+        thinning: int = 1,
     ) -> Iterator[ForecastBlock]:
         """Forecasts as arrays, a few issue times at once, so that any backtest fits in memory.
 
@@ -272,10 +273,12 @@ class Forecaster(ModelState):
             corrupt: Damage to do to each window's readings first.
             horizon: Up to the model's own, which is the default.
             intervals: False spares the checks that keep them honest, where they are not wanted.
+            thinning: Run the day network, which is costly, on only one sensor in so many, each in
+                its turn. The other sensors' forecasts are then void, and have no truth.
         """
         steps, setup, network = self.steps(horizon), self.model.setup, self.aligned(network)
         latest = self._memory_for(network, issues[-1])
-        predictor = Predictor(replace(self, memory=latest), steps, corrupt, intervals)
+        predictor = Predictor(replace(self, memory=latest), steps, corrupt, intervals, thinning)
         in_sample = len(range(issues.start, min(latest.tail.stop - 1, issues.stop), issues.step))
         has_closures = network.known is not None and bool(network.known.rows.input.eq(OPEN).any())
         runs = [(latest, issues[in_sample:])]

@@ -27,9 +27,15 @@ class Predictor:
     """A model at work on one backtest or forecast, `horizon` steps ahead."""
 
     def __init__(
-        self, state: ModelState, horizon: int, corrupt: Corruption | None, intervals: bool
+        self,
+        state: ModelState,
+        horizon: int,
+        corrupt: Corruption | None,
+        intervals: bool,
+        thinning: int,
     ) -> None:
         self._state, self._horizon, self._corrupt = state, horizon, corrupt
+        self._thinning = thinning
         self._setup, self._new = state.model.setup, np.array(state.untrained_sensors, np.int64)
         self._days = state.anchor.networks.days if state.anchor else None
         # Damage to a window cannot reach the day network's hourly means, so it goes without them.
@@ -45,7 +51,9 @@ class Predictor:
         first_steps, days = FirstSteps(self._state, history, self._corrupt), None
         if self._days is not None:
             peers = self._setup.sensors
-            days = DayForecaster(self._days, evidence, peers, self._recalibration, self._withheld)
+            days = DayForecaster(
+                self._days, evidence, peers, self._recalibration, self._withheld, self._thinning
+            )
         size = max(CELLS_PER_BLOCK // (history.readings.shape[1] * steps), 1)
         for first in range(0, len(issues), size):
             slots = np.array(issues[first : first + size])
@@ -75,7 +83,10 @@ class Predictor:
             block = replace(block, usual=block.usual * factor, lately=[block.lately[0] / factor])
         else:
             shares = self._day_shares(block, changes.belief)
-            block = with_days(block, days.forecast(slots, steps), shares)
+            ahead = days.forecast(slots, steps)
+            block = with_days(block, ahead, shares)
+            if self._thinning > 1:
+                block = block.unscored(ahead.skipped)
         if (never_seen := found["never_seen"][:, 0] > 0).any():
             block = with_unseen_filled(block, never_seen, peers=self._setup.sensors)
         return block

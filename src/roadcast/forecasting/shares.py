@@ -8,7 +8,7 @@ from scipy.ndimage import convolve1d
 
 from roadcast.forecasting.anchor import Anchor
 from roadcast.forecasting.forecaster import Forecaster
-from roadcast.forecasting.validation import affordable, is_clearly_better
+from roadcast.forecasting.validation import Sample, is_clearly_better
 from roadcast.network import Floats, Network
 from roadcast.network.clock import Integers
 
@@ -65,8 +65,7 @@ def _candidates(forecaster: Forecaster, anchor: Anchor, network: Network, issues
     halves = np.full_like(anchor.fitted_share, 0.5)  # so that every part is computed
     blending = replace(forecaster, anchor=replace(anchor, fitted_share=halves))
     found = []
-    chosen = affordable(forecaster, issues, TOKENS)
-    for block in blending.forecast_blocks(network, chosen, intervals=False):
+    for block in Sample.of(forecaster, issues, TOKENS).blocks(blending, network, intervals=False):
         fitted = block.blended["fitted"]
         found.append(
             [fitted, block.blended["pretrained"], block.blended.get("days", fitted), block.truth]

@@ -18,7 +18,7 @@ from roadcast.forecasting.preparation import NothingTrustedError, held_back_from
 from roadcast.forecasting.validation import (
     held_back_errors,
     is_clearly_better,
-    scored_issues,
+    scored_sample,
     with_scores,
 )
 from roadcast.network import Network
@@ -59,8 +59,8 @@ def _better_of_both(
         rival = replace(earlier, memory=restarted)
     memory = memory_for(rival.memory, network, options)
     update = learned(memory, network, border, options, earlier)
-    issues = scored_issues(update, network, border)
-    errors, rival_errors = (held_back_errors(each, network, issues) for each in (update, rival))
+    sample = scored_sample(update, network, border)
+    errors, rival_errors = (held_back_errors(each, network, sample) for each in (update, rival))
     ours, theirs = (each["model"].absolute.sum(axis=1) for each in (errors, rival_errors))
     if not is_clearly_better(ours, theirs, MARGIN):
         earlier = replace(earlier, record=replace(earlier.record, log=update.record.log))

@@ -1,29 +1,61 @@
 """What the held-back tail is for, after training: scores, comparisons and the intervals."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 
 from roadcast.forecasting.anchor import shipped
+from roadcast.forecasting.block import ForecastBlock
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.intervals import Calibration, Group
 from roadcast.network import Network
 from roadcast.scoring.metrics import Errors, Sums, mape_floor
 from roadcast.windows.batch import Batch
+from roadcast.windows.corruptions import Corruption
 
 # A long tail is sampled evenly, for about so many windows x sensors.
 CALIBRATION_TOKENS = 150_000
+STAGED_TOKENS = 30_000
 SCORED_TOKENS = 100_000
 DAY_NETWORK_COST = 15  # of a token, against one without that network
 MOST_CELLS = 10_000_000
-FEWEST_WINDOWS, FEWEST_TOKENS = 20, 100_000  # either is enough
-STAGED_EVERY, FEWEST_STAGED_TOKENS = 5, 2500  # of the calibration's windows
+WINDOWS_PER_MILLION = 400  # at least, however many sensors: they all share a window's time of day
+FEWEST_WINDOWS = 10
 EVEN_DAYS, EVEN_HORIZONS = 2, 30  # a tail of both counts as much as the pretrained calibration
 DARKENED_SHARE = 0.2
 COMPARED_SPANS = 8  # of the tail, which a comparison takes as independent
+
+
+class Sample(NamedTuple):
+    """Of the tail's forecasts."""
+
+    issues: range
+    thinning: int  # see `Forecaster.forecast_blocks`
+
+    @classmethod
+    def of(cls, forecaster: Forecaster, issues: range, tokens: int) -> Self:
+        """It costs about as much as so many of the model's own tokens."""
+        sensors, has_days = len(forecaster.network.sensors), forecaster.memory.has_day_network
+        windows = max(tokens / sensors / (1 + has_days), WINDOWS_PER_MILLION * tokens / 1e6)
+        windows = max(min(windows, MOST_CELLS / forecaster.horizon / sensors), FEWEST_WINDOWS)
+        issues = thinned(issues, sensors, round(windows * sensors))
+        thinning = round(len(issues) * sensors * DAY_NETWORK_COST / tokens) if has_days else 1
+        return cls(issues, min(max(thinning, 1), sensors))
+
+    def blocks(
+        self,
+        forecaster: Forecaster,
+        network: Network,
+        corrupt: Corruption | None = None,
+        intervals: bool = True,
+    ) -> Iterator[ForecastBlock]:
+        return forecaster.forecast_blocks(
+            network, self.issues, corrupt, intervals=intervals, thinning=self.thinning
+        )
 
 
 def thinned(issues: range, sensors: int, tokens: int) -> range:
@@ -34,19 +66,9 @@ def thinned(issues: range, sensors: int, tokens: int) -> range:
     return issues[::stride]
 
 
-def affordable(forecaster: Forecaster, issues: range, tokens: int) -> range:
-    """A sample of the issues that costs about as much as so many of the model's own tokens."""
-    sensors = len(forecaster.network.sensors)
-    if forecaster.memory.has_day_network:
-        tokens //= DAY_NETWORK_COST
-    tokens = min(tokens, MOST_CELLS // forecaster.horizon)
-    fewest = max(min(FEWEST_WINDOWS * sensors, FEWEST_TOKENS), (COMPARED_SPANS + 2) * sensors)
-    return thinned(issues, sensors, max(tokens, fewest))
-
-
-def scored_issues(forecaster: Forecaster, network: Network, border: int) -> range:
+def scored_sample(forecaster: Forecaster, network: Network, border: int) -> Sample:
     """The sample of the tail on which a fit reports its scores."""
-    return affordable(forecaster, range(border - 1, network.stop - 1), SCORED_TOKENS)
+    return Sample.of(forecaster, range(border - 1, network.stop - 1), SCORED_TOKENS)
 
 
 def with_scores(forecaster: Forecaster, errors: Mapping[str, Errors]) -> Forecaster:
@@ -54,10 +76,10 @@ def with_scores(forecaster: Forecaster, errors: Mapping[str, Errors]) -> Forecas
     return replace(forecaster, record=replace(forecaster.record, validation=pooled))
 
 
-def held_back_errors(forecaster: Forecaster, network: Network, issues: range) -> dict[str, Errors]:
+def held_back_errors(forecaster: Forecaster, network: Network, sample: Sample) -> dict[str, Errors]:
     """Of the model and both baselines, by window and step."""
     floor, errors = mape_floor(forecaster.network.readings), defaultdict(list)
-    for block in forecaster.forecast_blocks(network, issues, intervals=False):
+    for block in sample.blocks(forecaster, network, intervals=False):
         for name, forecast in block.beside_baselines().items():
             errors[name].append(Errors.of(forecast, block.truth, floor))
     return {name: Errors.joined(parts) for name, parts in errors.items()}
@@ -80,18 +102,15 @@ def is_clearly_better(errors: Sums, rivals: Sums, margin: float) -> bool:
 
 def calibrated(forecaster: Forecaster, network: Network, issues: range) -> Calibration:
     """From the errors on the tail. With an anchor, a short tail only moves the pretrained one."""
-    chosen = affordable(forecaster, issues, CALIBRATION_TOKENS)
-    samples = [
-        (block.misses(), block.group) for block in forecaster.forecast_blocks(network, chosen)
-    ]
+    blocks = Sample.of(forecaster, issues, CALIBRATION_TOKENS).blocks(forecaster, network)
+    samples = [(block.misses(), block.group) for block in blocks]
     # A tail may hold no outage and has no new sensor, so both are staged.
+    few = Sample.of(forecaster, issues, STAGED_TOKENS)
     everyone = list(range(len(forecaster.network.sensors)))
-    tokens = max(len(chosen) * len(everyone) // STAGED_EVERY, FEWEST_STAGED_TOKENS)
-    few = thinned(chosen, len(everyone), tokens)
     as_new = replace(forecaster, record=replace(forecaster.record, unread=everyone))
     for blocks, staged in (
-        (as_new.forecast_blocks(network, few), [Group.NEW]),
-        (forecaster.forecast_blocks(network, few, _darken), [Group.STALE, Group.DARK]),
+        (few.blocks(as_new, network), [Group.NEW]),
+        (few.blocks(forecaster, network, _darken), [Group.STALE, Group.DARK]),
     ):
         for block in blocks:
             group = np.where(np.isin(block.group, staged), block.group, np.uint8(len(Group)))
