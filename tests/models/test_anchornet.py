@@ -5,7 +5,7 @@ import torch
 import roadcast
 from roadcast.models import layers
 from roadcast.models.anchornet import mixing
-from roadcast.models.anchornet.model import AnchorNet
+from roadcast.models.anchornet import model as anchornet
 from roadcast.models.base import Model
 from roadcast.models.layers import Propagate, row_normalised
 from support import edited, small_network, some_issues, untrained
@@ -48,7 +48,7 @@ def test_nothing_is_sensors_by_sensors_in_a_large_network():
     assert model.members[0].head.weight.grad.abs().sum() > 0
 
 
-def test_a_large_network_fits_and_finishes_on_its_tail(monkeypatch):
+def test_a_large_network_fits(monkeypatch):
     monkeypatch.setattr(layers, "DENSE_SENSORS", 2)
     monkeypatch.setattr(mixing, "DENSE_SENSORS", 2)
     model = roadcast.fit(small_network(), "anchornet:from-scratch", settings={"epochs": 0.3})
@@ -58,14 +58,26 @@ def test_a_large_network_fits_and_finishes_on_its_tail(monkeypatch):
 
 def test_the_weights_learn_from_the_tail_but_not_before_it_has_scored_them(monkeypatch):
     def fit():
-        return roadcast.fit(small_network(), "anchornet:from-scratch", settings={"epochs": 0.3})
+        return roadcast.fit(
+            long_enough, "anchornet:from-scratch", settings={"million_tokens": 0.01}
+        )
 
+    monkeypatch.setattr(anchornet, "FEWEST_FINISHING_TOKENS", 0)
+    monkeypatch.setattr(anchornet, "FEWEST_FINISHING_STEPS", 3)
+    long_enough = small_network(days=80, step_minutes=240)
     finished = fit()
-    monkeypatch.setattr(AnchorNet, "finishing", Model.finishing)
+    monkeypatch.setattr(anchornet.AnchorNet, "finishing", Model.finishing)
     unfinished = fit()
     assert finished.record.validation == unfinished.record.validation
     assert np.array_equal(finished.calibration.quantiles, unfinished.calibration.quantiles)
     assert not torch.equal(*(x.model.members[0].head.weight for x in (finished, unfinished)))
+
+
+def test_a_tail_that_is_short_or_thin_is_not_trained_on():
+    model = untrained("anchornet", small_network(sensors=100, days=2), "open")[0]
+    assert [len(model.finishing(9999, 48 * days)) for days in (6, 7)] == [0, 1]
+    model = untrained("anchornet", small_network(sensors=5), "open")[0]
+    assert [len(model.finishing(9999, 48 * days)) for days in (7, 90)] == [0, 1]
 
 
 def test_sparse_and_dense_propagation_agree(monkeypatch):

@@ -19,7 +19,7 @@ from roadcast.training.loop import Examples, Run, train
 UPDATES = {"quick": 30, "standard": 150, "best": 1000}
 FINISHING_SHARE, FINISHING_PACE = 0.25, 0.5  # of those updates, and of their rate
 EXAMPLES_PER_PAIR = 2  # of sensor and day, at most: all sensors share a day, so days are few
-RATE = 0.001
+RATE = 0.0014
 FEWEST_DAYS = 14
 COMPARED_EXAMPLES = 256  # in each span of the held-back days
 MARGIN = 0.002
@@ -38,7 +38,7 @@ def tuned(
     stop = min(clock.day(border) - diary.first_day, int(reported[-COMPARED_SPANS - 1]))
     sampler = partial(DaySampler.of, Almanac.of(diary, clock), diary, step=clock.step)
     training = sampler(range(max(stop - 1, 0)), max(stop, 0))
-    candidate = _trained(network, training, UPDATES[effort], RATE, run)
+    candidate = _trained(network, training, UPDATES[effort], 1.0, run)
     spans = np.array_split(reported[reported >= stop][:-1], COMPARED_SPANS)
     held_back = [sampler(range(days[0], days[-1] + 1), diary.days) for days in spans]
     is_better = is_clearly_better(
@@ -55,7 +55,7 @@ def tuned_further(
     days = 2 * max(stop + diary.first_day - clock.day(border), COMPARED_SPANS)
     issue_days = range(max(stop - days, 0), stop - 1)
     newest = DaySampler.of(Almanac.of(diary, clock), diary, issue_days, stop, clock.step)
-    return _trained(network, newest, FINISHING_SHARE * UPDATES[effort], FINISHING_PACE * RATE, run)
+    return _trained(network, newest, FINISHING_SHARE * UPDATES[effort], FINISHING_PACE, run)
 
 
 def _reported(diary: Diary) -> Integers:
@@ -63,13 +63,15 @@ def _reported(diary: Diary) -> Integers:
 
 
 def _trained(
-    network: DayNetwork, sampler: DaySampler, updates: float, rate: float, run: Run
+    network: DayNetwork, sampler: DaySampler, updates: float, pace: float, run: Run
 ) -> DayNetwork:
     count = min(round(updates * run.budget) * BATCH_SIZE, EXAMPLES_PER_PAIR * len(sampler.pairs))
     if not count:
         return network
     copy, examples = deepcopy(network), Examples(DaySource([sampler]), torch.arange(count))
-    train(copy, [day_stage(copy, rate)], examples, None, Run(run.seed))
+    train(
+        copy, [day_stage(copy, RATE).resumed("days ahead", 1, pace)], examples, None, Run(run.seed)
+    )
     return copy
 
 

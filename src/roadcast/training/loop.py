@@ -19,7 +19,6 @@ from roadcast.training.steps import Stepper, copy_into
 
 PLATEAU_PATIENCE = 3
 AVERAGED_SHARE = 0.03  # of a stage's steps, in the moving average of the weights
-WARM_UP_SHARE = 0.03
 
 
 @dataclass(frozen=True)
@@ -161,7 +160,7 @@ def _shuffled(ids: Tensor, steps: int, size: int, seed: int) -> Tensor:
 def _pace(stage: Stage, done: float, one_step: float) -> float:
     if stage.optimiser.schedule != "linear":
         return 1.0
-    return min((done + one_step) / WARM_UP_SHARE, max(1 - done, 0.02))
+    return min((done + one_step) / stage.optimiser.warm_up, max(1 - done, 0.02))
 
 
 @contextmanager

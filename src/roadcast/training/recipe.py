@@ -1,8 +1,8 @@
 """How a model is trained, as data: a list of stages."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Protocol, Self
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +11,7 @@ from roadcast.windows.batch import Targets
 from roadcast.windows.corruptions import Corruption
 
 Loss = Callable[[Any, Targets], Tensor]  # from a source's batch and its targets
+RESUMED_WARM_UP = 0.4
 
 
 class Source(Protocol):
@@ -40,6 +41,7 @@ class Optimiser:
         matrix_rate: Their learning rate.
         schedule: A constant rate, one that falls in a line, or one that halves on a plateau.
         matrix_method: Muon, or SOAP, which learns more from each noisy batch.
+        warm_up: The share of a linear schedule over which the rate first rises.
     """
 
     rate: float
@@ -51,6 +53,7 @@ class Optimiser:
     matrix_rate: float = 0.0
     schedule: Literal["constant", "linear", "plateau"] = "constant"
     matrix_method: Literal["muon", "soap"] = "muon"
+    warm_up: float = 0.03
 
 
 @dataclass(frozen=True)
@@ -84,3 +87,18 @@ class Stage:
     average: bool = False
     augment: Corruption | None = None
     low_precision: bool = False
+
+    def resumed(self, name: str, epochs: float, pace: float) -> Self:
+        """For weights that are trained already: `epochs` more, under a new `name`.
+
+        `pace` is a share of the rates. They rise slowly, because an optimiser's first steps know
+        nothing of the gradients' sizes, and would undo much of the training.
+        """
+        optimiser = replace(
+            self.optimiser,
+            rate=pace * self.optimiser.rate,
+            matrix_rate=pace * self.optimiser.matrix_rate,
+            schedule="linear",
+            warm_up=RESUMED_WARM_UP,
+        )
+        return replace(self, name=name, optimiser=optimiser, epochs=epochs, checks=1)

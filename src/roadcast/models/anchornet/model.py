@@ -25,8 +25,8 @@ FEWEST_HEADS, MOST_HEADS, HEAD_SENSORS = 2, 8, 2400  # a head costs more the mor
 FEWEST_STEPS_PER_MILLION = 200
 CHECKS_PER_MILLION = 1.0  # so that validation never costs more than the training that it checks
 COARSE_STEP_WORK = 0.35  # from 30 minutes on, the day network does most of the forecasting
-FINISHING_SHARE, FINISHING_PACE = 0.1, 0.15  # of the training's steps, and of its rates
-MOST_FINISHING_EPOCHS = 3.0
+FINISHING_SHARE, FINISHING_PACE = 0.1, 0.12  # of the training's steps, and of its rates
+FEWEST_FINISHING_TOKENS, FEWEST_FINISHING_STEPS = 20_000, 80
 ANONYMOUS_EVERY = 25  # steps, on which a network with no pretrained anchor practises on new sensors
 
 
@@ -81,7 +81,7 @@ class AnchorNet(Model[AnchorNetConfig]):
         growth = math.sqrt(max(sensors / REFERENCE_SENSORS, 1))
         epochs = min(growth * million_tokens * 1e6 / (windows * sensors), config.epochs)
         # A short history gets smaller batches, or it would have too few steps to learn in.
-        fewest_steps = max(FEWEST_STEPS_PER_MILLION * million_tokens, 1)
+        fewest_steps = FEWEST_STEPS_PER_MILLION * max(million_tokens, 1)
         affordable = max(epochs * windows / fewest_steps, 4)
         size = max(round(min(growth * config.batch_tokens / sensors, affordable)), 1)
         optimiser = Optimiser(
@@ -110,16 +110,15 @@ class AnchorNet(Model[AnchorNetConfig]):
         return [stage]
 
     def finishing(self, windows: int, newest: int) -> list[Stage]:
+        # On validation data, a shorter or thinner tail was memorised, and did more harm than good.
+        fewest = max(7 * self.setup.slots_per_day, FEWEST_FINISHING_TOKENS / self.setup.sensors)
+        if newest + self.setup.horizon < fewest:
+            return []
         (stage,) = self.recipe(windows)
-        epochs = min(FINISHING_SHARE * stage.epochs * windows / newest, MOST_FINISHING_EPOCHS)
-        # A tail of less than a week lacks some kinds of day, which must not be forgotten.
-        pace = FINISHING_PACE * min(newest / (7 * self.setup.slots_per_day), 1)
-        optimiser = replace(
-            stage.optimiser,
-            rate=pace * self.config.rate,
-            matrix_rate=pace * self.config.matrix_rate,
+        seen = max(
+            FINISHING_SHARE * stage.epochs * windows, FEWEST_FINISHING_STEPS * stage.batch_size
         )
-        return [replace(stage, name="finishing", optimiser=optimiser, epochs=epochs, checks=1)]
+        return [stage.resumed("finishing", seen / newest, FINISHING_PACE)]
 
     def _each(self, batch: Batch, around: Neighbourhood | None) -> list[Prediction]:
         tokens = tokenise(batch, self.setup.scale, self.setup.slots_per_day)
