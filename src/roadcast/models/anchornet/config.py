@@ -17,8 +17,8 @@ class AnchorNetConfig:
     channels: int = 4  # that each block sends by each head
 
     # Work is counted in tokens, one for each window and sensor, on a network of 200 sensors.
-    million_tokens: float = 4.0
-    batch_tokens: int = 2000
+    million_tokens: float = 3.5
+    batch_tokens: int = 2500
     epochs: float = 6.0  # the most, whatever the tokens: a short history is soon memorised
 
     rate: float = 0.02
@@ -37,12 +37,5 @@ class AnchorNetConfig:
 EFFORTS: Settings = {
     "quick": {"million_tokens": 1.4, "epochs": 3.0},
     "standard": {},
-    "best": {
-        "width": 96,
-        "blocks": 4,
-        "members": 4,
-        "million_tokens": 22.0,
-        "batch_tokens": 2500,
-        "epochs": 7.0,
-    },
+    "best": {"members": 8, "million_tokens": 9.0},
 }

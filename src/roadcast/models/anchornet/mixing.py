@@ -56,12 +56,12 @@ class Adjacency(nn.Module):
 
     def forward(self, around: Neighbourhood, dtype: torch.dtype) -> Hearing:
         """It is worked out once, and then serves every block."""
+        keys, queries = self.sensor_key, self.sensor_query
         if around.affinity.numel():
-            with torch.autocast(self.prior.device.type, enabled=False):
-                prior = torch.tensordot(self.prior, around.affinity, dims=1)
-                factors = [torch.baddbmm(prior, self.sensor_key, self.sensor_query.mT).softmax(1)]
+            prior = torch.tensordot(self.prior, around.affinity.mT, dims=1)
+            factors = [torch.baddbmm(prior, queries, keys.mT).softmax(2).mT]
         else:  # through a few hubs, at a cost linear in the sensors
-            factors = [(3 * self.sensor_key).softmax(1), self.sensor_query.softmax(2).mT]
+            factors = [(3 * keys).softmax(1), queries.softmax(2).mT]
         factors = [factor.to(dtype) for factor in factors]
 
         def hear(sent: Tensor) -> Tensor:
