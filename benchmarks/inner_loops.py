@@ -32,7 +32,10 @@ PRECISIONS = ["bfloat16", "float32"] if has_bfloat16(torch.device("cpu")) else [
 
 def our_step(name, network, stage=0, **changes):
     """One whole step of the shared loop, and what a peer needs to take the same step."""
-    model, windows = untrained(name, network, "open" if name == "anchornet" else "window")
+    settings = {"dropout": 0} if name == "stid" else {}  # as its peer has none
+    model, windows = untrained(
+        name, network, "open" if name == "anchornet" else "window", **settings
+    )
     stage = replace(model.train().recipe(len(network))[stage], **changes)
     model.requires_grad_(False)
     for parameter in stage.parameters:

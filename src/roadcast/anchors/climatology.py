@@ -164,8 +164,8 @@ class Climatology:
         """A slot backs off to the mean of the cells up to `slack` later in the day, or of all."""
         tables, last = tables or self.sums, self.clock.slots_per_day - 1
         slack = last if slack is None else min(slack, last)
-        running = sum(cells[:slack].sum(axis=0) + cells[slack:].cumsum(0) for cells in tables[0])
-        count, total, squares = np.moveaxis(running, 1, 0)
+        by_group = [cells[:slack].sum(axis=0) + cells[slack:].cumsum(axis=0) for cells in tables[0]]
+        count, total, squares = np.sum(by_group, axis=0).transpose(1, 0, 2)
         count[count < _EMPTY] = np.nan
         overall = total / count, (squares / count - np.square(total / count)).clip(0)
         mean, variance = (each.take(day.slot_of_day, axis=0, mode="clip") for each in overall)
