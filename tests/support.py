@@ -75,3 +75,9 @@ def assert_same_forecasts(first, second, tolerance=1e-3):
     pd.testing.assert_frame_equal(
         first.reset_index(drop=True), second.reset_index(drop=True), rtol=0, atol=tolerance
     )
+
+
+def tend(service):
+    """The chores that a server does between requests."""
+    service.tend_model()
+    service.tend_forecast()

@@ -16,7 +16,7 @@ import roadcast
 from roadcast.live.posts import Post
 from roadcast.live.service import Service, Settings
 from serving import rows_of
-from support import assert_same_forecasts, edited, small_network
+from support import assert_same_forecasts, edited, small_network, tend
 
 DAY = 96
 YEAR = 365 * DAY
@@ -44,7 +44,7 @@ def test_the_clock_comes_back_with_nothing_lost(fed, restart, fitted, freeway, s
     alerts, frozen = fed.store.alerts(), fed.frozen(now - 2)
     for slot in range(length):
         fed.post(dated(freeway, start + 28 + slot, now + leap + slot))  # from the morning rush
-        fed.tend()
+        tend(fed)
     service = restart(keep_days=2)
     for slot in range(now, now + (1 if length <= 2 else 3)):
         assert service.post(rows_of(freeway, slot))["expired"] == 0
@@ -119,7 +119,7 @@ def test_a_mistyped_date_in_the_history_costs_nothing(restart, fitted, freeway, 
     for slot in (good.stop, good.stop + 1):
         service = restart(keep_days=2)
         service.seed(history)
-        service.tend()
+        tend(service)
         assert service.post(rows_of(freeway, slot))["expired"] == 0
         assert service.store.now == slot
     assert_same_forecasts(service.snapshot().table, fitted.forecast(freeway.between(0, slot + 1)))
@@ -150,7 +150,7 @@ class Feed(RuleBasedStateMachine):
 
     def send(self, rows):
         receipt = self.service.ingest(Post.of(rows, self.network))
-        self.service.tend()
+        tend(self.service)
         return receipt
 
     def deliver(self, slots):

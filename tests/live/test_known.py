@@ -16,7 +16,7 @@ from roadcast.live.ledger import GIVEN
 from roadcast.live.posts import Post
 from roadcast.live.service import Service
 from serving import in_this_process, rows_of
-from support import assert_same_forecasts, edited, network_of
+from support import assert_same_forecasts, edited, network_of, tend
 
 
 @pytest.fixture
@@ -72,13 +72,13 @@ def test_a_post_counts_at_once_and_rewrites_no_earlier_forecast(
             service = restart()
         else:
             weatherwise.advanced(showery.between(start, start + 30)).save(model_file)
-            service.tend()
+            tend(service)
 
 
 def test_old_rows_go_and_the_forecast_stays_that_of_them_all(restart, weatherwise, showery, start):
     service = restart(keep_days=2)
     service.seed(showery.between(start, showery.stop))
-    service.tend()
+    tend(service)
     service = restart(keep_days=2)
     assert start < service.store.first
     assert service.ledger.known.rows.end.min() > (service.store.first - 8 * 24) * 3600
@@ -185,7 +185,7 @@ def test_a_note_is_logged_once(service, showery, bare, start, caplog):
             feed(service, bare, [slot])
             tell(service, weather)
             receipt = tell(service, timestamp=bare.clock.time(start + 5), sensor="x", event="Fair")
-            service.tend()
+            tend(service)
     assert "sensors that the readings lack: 'x'" in receipt["notes"][-1]
     assert [caplog.text.count(each) for each in ("'fair'", "'rain' is missing", "lack")] == [
         1,

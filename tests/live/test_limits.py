@@ -12,7 +12,7 @@ import roadcast
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.live import guard, server
 from serving import in_this_process, rows_of
-from support import assert_same_forecasts, edited
+from support import assert_same_forecasts, edited, tend
 
 
 @pytest.fixture
@@ -128,7 +128,7 @@ def test_a_new_model_lets_posts_through_and_misses_none(
         return having_seen(forecaster, stored)
 
     monkeypatch.setattr(Forecaster, "having_seen", interrupted)
-    service.tend()
+    tend(service)
     assert posted == [network.stop - 1]
     assert_same_forecasts(service.snapshot().table, newer.forecast(corrected))
 

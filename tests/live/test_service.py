@@ -11,7 +11,7 @@ from roadcast.errors import RoadcastError
 from roadcast.live.service import Service
 from roadcast.live.snapshot import NotFoundError
 from serving import in_this_process, rows_of
-from support import assert_same_forecasts, edited, small_network
+from support import assert_same_forecasts, edited, small_network, tend
 
 DAY = 96
 
@@ -51,7 +51,7 @@ def test_work_done_between_posts_follows_later_readings(service, fitted, freeway
     for slot in network.slots:
         rows = rows_of(network, slot)
         service.post(rows[:20])
-        service.tend()  # which freezes the forecast early
+        tend(service)  # which freezes the forecast early
         if slot % 2:
             service.post(rows[20:])
         else:
@@ -109,7 +109,7 @@ def test_discarded_days_still_shape_the_forecast_after_a_restart(restart, fitted
     service = restart(keep_days=2)
     for first in range(start, network.stop, DAY // 2):
         service.post(rows_of(network, first, first + DAY // 2))
-        service.tend()
+        tend(service)
     assert service.store.first > start
     assert service.post(rows_of(network, start))["expired"] > 0
     alerts, service = service.alerts(start), restart(keep_days=2)
@@ -160,12 +160,12 @@ def test_going_back_to_the_old_model_loses_no_absorbed_day(restart, model_file, 
     network = small_network(sensors=24, days=17, step_minutes=15).between(start, start + 8 * DAY)
     service, old = restart(keep_days=2), model_file.read_bytes()
     service.seed(network)
-    service.tend()
+    tend(service)
     roadcast.fit(network.between(start, start + 3 * DAY), "climatology").save(model_file)
-    service.tend()
+    tend(service)
     assert len(list(service.store.folder.glob("settled-*"))) == 2
     model_file.write_bytes(old)
-    service.tend()
+    tend(service)
     assert_serves(service, fitted, network)
 
 
@@ -182,12 +182,12 @@ def test_a_new_model_is_taken_up_and_a_bad_one_is_not(service, model_file, fitte
         (model_file.unlink, "no model file"),
     ]:
         spoil()
-        service.tend()
+        tend(service)
         assert problem in service.status()["model_problem"]
         assert_serves(service, fitted, network)
     newer = roadcast.fit(freeway.between(freeway.start, start + 10), "climatology", horizon=4)
     newer.save(model_file)
-    service.tend()
+    tend(service)
     assert service.status()["model_problem"] is None
     assert_serves(service, newer, network)
     assert service.accuracy()["by_step"] == scored["by_step"][:4]

@@ -10,7 +10,7 @@ import roadcast
 from roadcast.errors import RoadcastError
 from roadcast.live.service import Service
 from roadcast.live.store import Store
-from support import assert_same_forecasts, network_of, small_network
+from support import assert_same_forecasts, network_of, small_network, tend
 
 # Written by the first release, from the last four hours of SPEEDS. Never regenerate it.
 FORMAT_1 = Path(__file__).with_name("format-1.sqlite")
@@ -48,7 +48,7 @@ def test_the_documented_backup_restores_a_running_server(restart, model_file, fi
     network = network.between(fitted.record.stop, network.stop)
     service, backup = restart(keep_days=2), tmp_path / "backup"
     service.seed(network)
-    service.tend()
+    tend(service)
     backup.mkdir()
     with closing(sqlite3.connect(service.store.folder / "store.sqlite")) as database:
         database.execute("VACUUM INTO ?", [str(backup / "store.sqlite")])

@@ -13,7 +13,7 @@ from roadcast.live.posts import Post
 from roadcast.live.service import Service, Settings
 from roadcast.writing import write_table
 from serving import in_this_process, running
-from support import assert_same_forecasts, edited, small_network
+from support import assert_same_forecasts, edited, small_network, tend
 
 DAY = 48
 WEEK = 7 * DAY
@@ -34,7 +34,7 @@ def started(state, history=None, horizon=None):
 
 def feed(service, network, start, stop):
     service.ingest(Post.of_network(network.between(start, stop)))
-    service.tend()
+    tend(service)
 
 
 def assert_as_the_library(service, network, horizon):

@@ -90,11 +90,12 @@ def _trained(
         run = replace(run, budget=run.budget * QUICK_BUDGET)
     if earlier is not None:
         inherit_weights(earlier, model, network)
-        run = replace(run, budget=run.budget * UPDATE_BUDGET, pace=UPDATE_PACE)
     run = replace(run, checkpoints=_checkpoints(options, model, network))
     model.to(device).eval()
     if not (stages := model.recipe(len(data.issues))):
         return model, TrainingLog()
+    if earlier is not None:
+        stages = [x.resumed(x.name, UPDATE_BUDGET * x.epochs, UPDATE_PACE) for x in stages]
     training = examples_of(model, data.history, data.issues, device)
     checked = examples_of(model, data.held_back.history, np.array(data.checked_issues), device)
     return model, train(model, stages, training, checked, run)

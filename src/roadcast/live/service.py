@@ -226,11 +226,6 @@ class Service:
         with self._lock:
             self.store.note(name, value)
 
-    def tend(self) -> None:
-        """All the chores between requests. A server gives each kind a thread of its own."""
-        self.tend_model()
-        self.tend_forecast()
-
     def tend_model(self) -> None:
         """The slow chores: a changed model file, and old readings."""
         if (stamp := file_stamp(self._model)) != self._model_stamp:

@@ -13,7 +13,7 @@ from scipy.signal import lfilter
 from roadcast.anchors.diary import HOURS
 from roadcast.models.days.almanac import YEAR
 from roadcast.network import Clock, Floats
-from roadcast.network.clock import EPOCH_WEEKDAY
+from roadcast.network.clock import is_weekend
 from roadcast.network.regions import school_holidays
 
 WEATHER_SHARE, SEASONS_SHARE, SCHOOLS_SHARE = 0.35, 0.2, 0.25
@@ -28,8 +28,9 @@ def in_another_climate(counts: Floats, first_day: int, clock: Clock, random: Gen
             * np.nan_to_num(school_holidays(clock.holidays, dates))[:, None]
         )
     if random.random() < WEATHER_SHARE:
-        is_weekend = (dates + EPOCH_WEEKDAY) % 7 >= 5
-        logs += _weather(days, random) * np.where(is_weekend, random.uniform(1, 2), 1)[:, None]
+        logs += (
+            _weather(days, random) * np.where(is_weekend(dates), random.uniform(1, 2), 1)[:, None]
+        )
     if random.random() < SEASONS_SHARE:
         logs += _seasons(days, random)
     changed: Floats = counts * np.exp(logs * random.lognormal(0, 0.25, (sensors, 1, 1)))

@@ -3,6 +3,8 @@
 Each method takes a stack of matrices of one shape, with no more rows than columns.
 """
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -44,7 +46,7 @@ class Soap:
         turned, momentum = left.mT @ both @ right
         self._variance.lerp_(turned.square(), 1 - VARIANCE_DECAY)
         self._steps += 1
-        debias = (1 - VARIANCE_DECAY**self._steps).sqrt() / (1 - MOMENTUM**self._steps)
+        debias = _filled(VARIANCE_DECAY, self._steps).sqrt() / _filled(MOMENTUM, self._steps)
         directions: Tensor = momentum * debias / (self._variance.sqrt() + 1e-10)
         return left @ directions @ right.mT
 
@@ -68,6 +70,11 @@ def orthogonalise(wide: Tensor) -> Tensor:
         polynomial = torch.baddbmm(gram, gram, gram, beta=-4.7750, alpha=2.0315)
         wide = torch.baddbmm(wide, polynomial, wide, beta=3.4445)
     return wide
+
+
+def _filled(decay: float, steps: Tensor) -> Tensor:
+    """The total weight in a moving average that started at 0."""
+    return -(steps * math.log(decay)).expm1()
 
 
 def _nesterov(momentum: Tensor, gradients: Tensor) -> Tensor:

@@ -36,7 +36,6 @@ class Run:
     seconds: float = math.inf  # stop at the next check after this long, and say so
     processes: Processes = field(default_factory=Processes)
     checkpoints: Checkpoints | None = None
-    pace: float = 1.0  # the share of each stage's learning rate
 
 
 def train(
@@ -94,7 +93,7 @@ def _run_stage(
             if stage.patience is not None and log.stale >= stage.patience:
                 break
             began = time.perf_counter()
-            loss = _train_until(stop, stepper, stage, order, run, log, advance)
+            loss = _train_until(stop, stepper, stage, order, log, advance)
             with _swapped(weights, validated):
                 error = _validation_error(model, validation) if validation else math.nan
             # Averaged, so that every process makes the same decisions and none waits forever.
@@ -118,14 +117,13 @@ def _train_until(
     stepper: Stepper,
     stage: Stage,
     order: Tensor,
-    run: Run,
     log: TrainingLog,
     advance: Callable[[int], None],
 ) -> float:
     """Take the steps up to `stop`, and return their mean loss."""
     first, steps = log.step, len(order)
     for step in range(first, stop):
-        stepper.updater.pace.fill_(_pace(stage, step / steps, 1 / steps) * run.pace * log.slowdown)
+        stepper.updater.pace.fill_(_pace(stage, step / steps, 1 / steps) * log.slowdown)
         stepper.updater.averaging.fill_(_averaging(step, steps))
         stepper(step, order[step])
         log.step += 1

@@ -101,4 +101,4 @@ class Stage:
             schedule="linear",
             warm_up=RESUMED_WARM_UP,
         )
-        return replace(self, name=name, optimiser=optimiser, epochs=epochs, checks=1)
+        return replace(self, name=name, optimiser=optimiser, epochs=epochs)
