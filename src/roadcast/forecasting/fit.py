@@ -10,7 +10,7 @@ from pathlib import Path
 from roadcast.errors import RoadcastError
 from roadcast.forecasting.alignment import Time, without_strays
 from roadcast.forecasting.anchor import Anchor
-from roadcast.forecasting.finishing import finished
+from roadcast.forecasting.finishing import finish
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.informing import with_effects
 from roadcast.forecasting.inheritance import check_alike, inherited_config, like_earlier
@@ -48,8 +48,8 @@ def fit(
     """Fit a model to a history.
 
     A tail is held back to choose the weights and calibrate the intervals; the anchors include it.
-    `anchornet` keeps the pretrained weights wherever its own do not clearly beat them there, and
-    otherwise ends by training on the tail too.
+    `anchornet` keeps the pretrained weights wherever its own do not clearly beat them there.
+    If it keeps its own, they end by training on a long tail too.
 
     Args:
         network: The history: a network, a path or a table.
@@ -110,7 +110,7 @@ def fit_with(network: Network, options: FitOptions, border: int | None = None) -
         with suppress(NothingTrustedError) if has_anchor else nullcontext():
             memory = with_effects(options.blank_memory(network), network, border)
             forecaster = _scored(learned(memory, network, border, options), network, border)
-            forecaster = finished(forecaster, network, border, options.run)
+            finish(forecaster, network, border, options.run)
             return _brought_up_to_date(forecaster, network, began)
     if not has_anchor and options.model != PRETRAINED:
         raise RoadcastError(

@@ -14,7 +14,7 @@ from roadcast.network.clock import Integers
 
 TOKENS = 150_000
 CHOICES = np.linspace(0, 1, 9, dtype=np.float32)
-MARGIN = 0.002  # by which a fit must beat the pretrained blend
+MARGIN = 0.005  # by which a fit must beat the pretrained blend
 TRUSTED_DAYS = 14  # on fewer, a model can win a short tail yet fail on a kind of day it never saw
 NEGLIGIBLE = 0.002  # a gain that does not pay for running the step network as well
 

@@ -12,17 +12,15 @@ from roadcast.models.days.almanac import Almanac
 from roadcast.models.days.model import DayNetwork
 from roadcast.models.days.training import BATCH_SIZE, DaySampler, DaySource, day_stage
 from roadcast.network import Clock
-from roadcast.network.clock import Integers
 from roadcast.scoring.metrics import Sums
 from roadcast.training.loop import Examples, Run, train
 
-UPDATES = {"quick": 30, "standard": 150, "best": 1000}
-FINISHING_SHARE, FINISHING_PACE = 0.25, 0.5  # of those updates, and of their rate
+UPDATES = {"quick": 40, "standard": 200, "best": 1000}
 EXAMPLES_PER_PAIR = 2  # of sensor and day, at most: all sensors share a day, so days are few
-RATE = 0.0014
+RATE = 0.001
 FEWEST_DAYS = 14
 COMPARED_EXAMPLES = 256  # in each span of the held-back days
-MARGIN = 0.002
+MARGIN = 0.005
 
 
 def tuned(
@@ -32,47 +30,27 @@ def tuned(
 
     Otherwise `network` itself. Where the border leaves too few days to tell, more are held back.
     """
-    reported = _reported(diary)
+    reported = np.flatnonzero(~np.isnan(diary.means).all(axis=(0, 2)))
     if len(reported) <= FEWEST_DAYS + COMPARED_SPANS:
         return network
     stop = min(clock.day(border) - diary.first_day, int(reported[-COMPARED_SPANS - 1]))
     sampler = partial(DaySampler.of, Almanac.of(diary, clock), diary, step=clock.step)
     training = sampler(range(max(stop - 1, 0)), max(stop, 0))
-    candidate = _trained(network, training, UPDATES[effort], 1.0, run)
+    if not len(training.pairs):
+        return network
     spans = np.array_split(reported[reported >= stop][:-1], COMPARED_SPANS)
     held_back = [sampler(range(days[0], days[-1] + 1), diary.days) for days in spans]
+
+    candidate = deepcopy(network)
+    count = min(
+        round(UPDATES[effort] * run.budget) * BATCH_SIZE, EXAMPLES_PER_PAIR * len(training.pairs)
+    )
+    examples = Examples(DaySource([training]), torch.arange(max(count, 1)))
+    train(candidate, [day_stage(candidate, RATE)], examples, None, Run(run.seed))
     is_better = is_clearly_better(
         _errors(candidate, held_back), _errors(network, held_back), MARGIN
     )
     return candidate if is_better else network
-
-
-def tuned_further(
-    network: DayNetwork, diary: Diary, clock: Clock, border: int, effort: str, run: Run
-) -> DayNetwork:
-    """A copy trained a little on the held-back days, and on as many before them."""
-    stop = int(_reported(diary)[-1]) + 1
-    days = 2 * max(stop + diary.first_day - clock.day(border), COMPARED_SPANS)
-    issue_days = range(max(stop - days, 0), stop - 1)
-    newest = DaySampler.of(Almanac.of(diary, clock), diary, issue_days, stop, clock.step)
-    return _trained(network, newest, FINISHING_SHARE * UPDATES[effort], FINISHING_PACE, run)
-
-
-def _reported(diary: Diary) -> Integers:
-    return np.flatnonzero(~np.isnan(diary.means).all(axis=(0, 2)))
-
-
-def _trained(
-    network: DayNetwork, sampler: DaySampler, updates: float, pace: float, run: Run
-) -> DayNetwork:
-    count = min(round(updates * run.budget) * BATCH_SIZE, EXAMPLES_PER_PAIR * len(sampler.pairs))
-    if not count:
-        return network
-    copy, examples = deepcopy(network), Examples(DaySource([sampler]), torch.arange(count))
-    train(
-        copy, [day_stage(copy, RATE).resumed("days ahead", 1, pace)], examples, None, Run(run.seed)
-    )
-    return copy
 
 
 @torch.no_grad()

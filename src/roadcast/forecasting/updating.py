@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from roadcast.effects.terms import Effects
-from roadcast.forecasting.finishing import finished
+from roadcast.forecasting.finishing import finish
 from roadcast.forecasting.forecaster import Forecaster
 from roadcast.forecasting.informing import with_effects
 from roadcast.forecasting.inheritance import can_follow, memory_for
@@ -66,7 +66,7 @@ def _better_of_both(
         earlier = replace(earlier, record=replace(earlier.record, log=update.record.log))
         return with_scores(earlier, rival_errors | {"update": errors["model"]})
 
-    update = finished(update, network, border, replace(options.run, budget=UPDATE_BUDGET))
+    finish(update, network, border, replace(options.run, budget=UPDATE_BUDGET))
     if not follows and not has_all_history:
         longer = earlier.having_seen(network).memory
         update = replace(update, memory=memory_for(longer, network, options))
