@@ -48,6 +48,18 @@ def test_nothing_is_sensors_by_sensors_in_a_large_network():
     assert model.members[0].head.weight.grad.abs().sum() > 0
 
 
+def test_a_large_network_finds_who_moves_with_whom_and_who_leads(monkeypatch):
+    monkeypatch.setattr(mixing, "DENSE_SENSORS", 2)
+    around = untrained("anchornet", track="open", kin=1)[0].around
+    departures = torch.randn(2000, 5, generator=torch.Generator().manual_seed(0))
+    departures[:, 4] += departures[:, 0]
+    departures[4:, 3] += departures[:-4, 1]
+    around.measure(departures)
+    assert (around.kin[0, 0, [0, 4]].tolist(), around.kin[1, 0, 3]) == ([4, 0], 1)
+    heard = around.from_kin(torch.arange(5.0).expand(2, 1, 5))
+    assert (heard[0, 0, 4], heard[1, 0, 3]) == (0, 1)
+
+
 def test_a_large_network_fits(monkeypatch):
     monkeypatch.setattr(layers, "DENSE_SENSORS", 2)
     monkeypatch.setattr(mixing, "DENSE_SENSORS", 2)

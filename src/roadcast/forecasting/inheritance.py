@@ -96,6 +96,8 @@ def inherit_weights(earlier: Forecaster, model: Model[Any], network: Network) ->
         old, axes = old_state[name].cpu(), sensor_axes.get(name, ())
         if axes and not (old.numel() and tensor.numel()):
             continue  # a table of pairs, which only small networks have
+        if axes and not tensor.is_floating_point():
+            continue  # the positions of other sensors, which may have moved
         if any(
             old.shape[axis] != size for axis, size in enumerate(tensor.shape) if axis not in axes
         ):

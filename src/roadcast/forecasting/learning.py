@@ -54,13 +54,13 @@ def learned(
         record = FitRecord(
             options.run.seed, options.effort, network.start, border, data.unread, log=log
         )
-        anchor = _anchor(data.held_back.diary, network, border, options, earlier)
+        memory, diary, issues = data.memory, data.held_back.diary, data.held_back_issues
+        del data  # the largest thing held, and nothing after the training has a use for it
+        anchor = _anchor(diary, network, border, options, earlier)
         assumed = Calibration.assumed(steps)
         forecaster = Forecaster(
-            options.model, steps, model, anchor, data.memory, assumed, record, device
+            options.model, steps, model, anchor, memory, assumed, record, device
         )
-        issues = data.held_back_issues
-        del data  # the largest thing held, and calibration has no use for it
         return replace(_calibrated(forecaster, network, issues), horizon=options.horizon)
 
 

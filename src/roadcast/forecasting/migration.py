@@ -37,6 +37,7 @@ def from_format_1(archive: Archive) -> Archive:
     config = saved["config"] | _later_options(family, saved["config"])
     if family == "anchornet":
         config, arrays = _with_shared_heads(config, arrays)
+        arrays["model.around.kin"] = np.zeros((2, 0, saved["trained_sensors"]), np.int64)
     description = saved | {
         "config": config,
         "steps": saved["horizon"],
@@ -90,7 +91,7 @@ def _with_shared_heads(config: dict[str, Any], arrays: Arrays) -> tuple[dict[str
 def _later_options(family: str, config: dict[str, Any]) -> dict[str, Any]:
     """The options that a model has gained since, at the values that its code then assumed."""
     if family == "anchornet":
-        return {"pretrained": False, "outdated": 0.0}
+        return {"pretrained": False, "outdated": 0.0, "kin": 0}
     if family in ANCHORED:
         return {"centre": "climatology", "schedule": "plateau"}
     if family == "st-fgdir":

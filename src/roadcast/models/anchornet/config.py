@@ -14,6 +14,7 @@ class AnchorNetConfig:
     embedding: int = 32  # per sensor
     heads: int = 0  # learned adjacencies, beside the roads' two; 0 lets the network's size decide
     rank: int = 16  # of each
+    kin: int = 2  # in a large network, the most correlated sensors that each of them also hears
     channels: int = 4  # that each block sends by each head
 
     # Work is counted in tokens, one for each window and sensor, on a network of 200 sensors.

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from roadcast.models.base import SensorAxes, Setup
 from roadcast.models.layers import DENSE_SENSORS, Dense, both_ways
 
-_SAMPLED_ROWS = 30_000
+_SAMPLED_ROWS, _MOST_PRODUCTS = 30_000, 300_000_000_000  # a few seconds' work
 
 Hearing = Callable[[Tensor], Tensor]  # from what is sent to what is heard, as (head, any, sensor)
 
@@ -19,28 +19,46 @@ class Neighbourhood(nn.Module):
     """What is fixed about the network: its roads both ways, and which sensors move together."""
 
     affinity: Tensor  # (2, sender, receiver); empty beyond `DENSE_SENSORS`
-    sensor_axes: ClassVar[SensorAxes] = {"affinity": (1, 2)}
+    kin: Tensor  # (2, kin, receiver): in its place, the positions of the senders of most affinity
+    sensor_axes: ClassVar[SensorAxes] = {"affinity": (1, 2), "kin": (2,)}
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, kin: int) -> None:
         super().__init__()
         self.roads = both_ways(setup.graph, setup.sensors)
         side = setup.sensors if setup.sensors <= DENSE_SENSORS else 0
         self.register_buffer("affinity", torch.zeros(2, side, side))
+        self.register_buffer("kin", torch.arange(setup.sensors).repeat(2, 0 if side else kin, 1))
 
     def measure(self, departures: Tensor) -> None:
         """Correlate (time, sensor) departures from the usual: at once, and as one leads another.
 
         A learned adjacency starts from these, rather than spending its few steps to find them.
         """
-        if min(self.affinity.shape[1], len(departures) // 8) < 2:
+        sensors = departures.shape[1]
+        if min(sensors, len(departures) // 8) < 2:
             return
-        departures = departures[-_SAMPLED_ROWS:].nan_to_num()
+        departures = departures[
+            -min(_SAMPLED_ROWS, _MOST_PRODUCTS // sensors**2 + 16) :
+        ].nan_to_num()
         smoothed = departures[:-2] + departures[1:-1] + departures[2:]
         each, now, later = _unit(departures), _unit(smoothed[:-4]), smoothed[4:]
         unforeseen = _unit(later - now * (now * later).sum(0))
-        correlations = torch.stack([(each.T @ each).fill_diagonal_(0), now.T @ unforeseen])
-        spread, mean = torch.std_mean(correlations, dim=1, keepdim=True)
-        self.affinity.copy_(((correlations - mean) / (spread + 1e-6)).clamp(max=6))
+        if self.affinity.numel():
+            correlations = torch.stack([(each.T @ each).fill_diagonal_(0), now.T @ unforeseen])
+            spread, mean = torch.std_mean(correlations, dim=1, keepdim=True)
+            self.affinity.copy_(((correlations - mean) / (spread + 1e-6)).clamp(max=6))
+            return
+        for kin, (sent, received) in zip(self.kin, [(each, each), (now, unforeseen)], strict=True):
+            for first in range(0, sensors, DENSE_SENSORS):
+                receivers = slice(first, first + DENSE_SENSORS)
+                correlations = received[:, receivers].T @ sent
+                correlations.diagonal(first).fill_(-1)
+                kin[:, receivers] = correlations.topk(len(kin)).indices.T
+
+    def from_kin(self, sent: Tensor) -> Tensor:
+        """The mean of what each sensor's kin sent. The heads take the two kinds in turn."""
+        heard = [part[:, self.kin[head % 2]].mean(1) for head, part in enumerate(sent)]
+        return torch.stack(heard)
 
 
 class Adjacency(nn.Module):
@@ -67,7 +85,10 @@ class Adjacency(nn.Module):
         def hear(sent: Tensor) -> Tensor:
             *by_road, learned = sent.split([1] * len(around.roads) + [len(self.prior)])
             heard = [road(part) for road, part in zip(around.roads, by_road, strict=True)]
-            return torch.cat([*heard, reduce(torch.bmm, factors, learned)])
+            mixed = reduce(torch.bmm, factors, learned)
+            return torch.cat(
+                [*heard, mixed + around.from_kin(learned) if around.kin.numel() else mixed]
+            )
 
         return hear
 

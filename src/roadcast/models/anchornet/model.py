@@ -44,7 +44,7 @@ class AnchorNet(Model[AnchorNetConfig]):
         config = replace(config, heads=config.heads or affordable)
         super().__init__(config, setup)
         features = feature_count(setup.inputs, setup.horizon)
-        self.around = Neighbourhood(setup)
+        self.around = Neighbourhood(setup, config.kin)
         self.members = nn.ModuleList(
             Corrector(config, setup.horizon, features, setup.sensors, len(self.around.roads))
             for _ in range(config.members)
