@@ -74,6 +74,15 @@ def test_a_longer_horizon_leaves_the_near_steps_as_they_were():
     assert_same_forecasts(long.forecast(COUNTS, horizon=6), short.forecast(COUNTS), 0.05)
 
 
+def test_thinning_scores_each_sensor_in_its_turn_on_the_forecast_that_it_would_have_had():
+    model, issues = pretrained.for_data(COUNTS, "1d"), COUNTS.slots[-200:-30:7]
+    (whole,), (thinned,) = (model.forecast_blocks(COUNTS, issues, thinning=n) for n in (1, 3))
+    scored = ~np.isnan(thinned.truth)
+    assert scored.any(axis=1).sum(axis=1).max() == 2
+    assert scored.any(axis=(0, 1)).all()
+    assert thinned.forecast[scored] == pytest.approx(whole.forecast[scored], rel=1e-4)
+
+
 def test_there_is_no_seam_after_the_first_steps():
     speeds = small_network(sensors=12, days=10, step_minutes=5)
     table = pretrained.forecast(speeds, since="2024-01-17", every="1h", horizon="2h")
