@@ -102,9 +102,8 @@ class DayForecaster:
         if wanted := sorted(set(known) - self._latest.keys()):
             furthest = max((hour - 1) % HOURS for hour in wanted) + steps * self._clock.step / HOUR
             days = min(math.ceil(furthest + MARGIN_HOURS) // HOURS, DAYS_AHEAD)
-            if (
-                len(wanted) == self._thinning == 1
-            ):  # as in a live forecast, which the next slots will ask for again
+            # A live forecast wants one hour, which the next slots will ask for again.
+            if len(wanted) == 1 and self._thinning == 1:
                 found = remembered(
                     self._network,
                     "hours",

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from roadcast.models.base import SensorAxes, Setup
 from roadcast.models.layers import DENSE_SENSORS, Dense, both_ways
 
-_SAMPLED_ROWS, _MOST_PRODUCTS = 30_000, 300_000_000_000  # a few seconds' work
+_FEWEST_ROWS, _SAMPLED_ROWS = 100, 30_000
+_MOST_PRODUCTS = 300_000_000_000  # rows x sensors x sensors: a few seconds' work
 
 Hearing = Callable[[Tensor], Tensor]  # from what is sent to what is heard, as (head, any, sensor)
 
@@ -37,9 +38,8 @@ class Neighbourhood(nn.Module):
         sensors = departures.shape[1]
         if min(sensors, len(departures) // 8) < 2:
             return
-        departures = departures[
-            -min(_SAMPLED_ROWS, _MOST_PRODUCTS // sensors**2 + 16) :
-        ].nan_to_num()
+        rows = min(_SAMPLED_ROWS, max(_MOST_PRODUCTS // sensors**2, _FEWEST_ROWS))
+        departures = departures[-rows:].nan_to_num()
         smoothed = departures[:-2] + departures[1:-1] + departures[2:]
         each, now, later = _unit(departures), _unit(smoothed[:-4]), smoothed[4:]
         unforeseen = _unit(later - now * (now * later).sum(0))
@@ -57,8 +57,10 @@ class Neighbourhood(nn.Module):
 
     def from_kin(self, sent: Tensor) -> Tensor:
         """The mean of what each sensor's kin sent. The heads take the two kinds in turn."""
-        heard = [part[:, self.kin[head % 2]].mean(1) for head, part in enumerate(sent)]
-        return torch.stack(heard)
+        kin = torch.stack([self.kin[head % 2] for head in range(len(sent))])
+        # Unlike that of plain indexing, `gather`'s gradient on a CPU adds up in a fixed order.
+        heard = sent.gather(2, kin.flatten(1)[:, None].expand(-1, sent.shape[1], -1))
+        return heard.view(*sent.shape[:2], *kin.shape[1:]).mean(2)
 
 
 class Adjacency(nn.Module):
@@ -86,15 +88,15 @@ class Adjacency(nn.Module):
             *by_road, learned = sent.split([1] * len(around.roads) + [len(self.prior)])
             heard = [road(part) for road, part in zip(around.roads, by_road, strict=True)]
             mixed = reduce(torch.bmm, factors, learned)
-            return torch.cat(
-                [*heard, mixed + around.from_kin(learned) if around.kin.numel() else mixed]
-            )
+            if around.kin.numel():
+                mixed = mixed + around.from_kin(learned)
+            return torch.cat([*heard, mixed])
 
         return hear
 
 
 class Mixer(nn.Module):
-    """A few channels travel by each head. On validation data, more of them gained nothing."""
+    """A few channels travel by each head. On validation data, more of them gained little."""
 
     def __init__(self, width: int, heads: int, channels: int) -> None:
         super().__init__()

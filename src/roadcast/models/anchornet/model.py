@@ -70,10 +70,8 @@ class AnchorNet(Model[AnchorNetConfig]):
     def recipe(self, windows: int) -> list[Stage]:
         config, sensors = self.config, self.setup.sensors
         million_tokens, losses = config.million_tokens, [self._loss]
-        if (
-            not self.corrects_pretrained(config, self.setup.track)
-            or self.setup.horizon != FIRST_STEPS
-        ):
+        is_blended = self.corrects_pretrained(config, self.setup.track)
+        if not is_blended or self.setup.horizon != FIRST_STEPS:  # as beyond the anchor's reach
             losses = [self._loss] * (ANONYMOUS_EVERY - 1) + [self._anonymous_loss]
         elif self.setup.slots_per_day <= 48:
             million_tokens *= COARSE_STEP_WORK
