@@ -4,7 +4,7 @@ import numpy as np
 
 from roadcast.anchors.climatology import Climatology
 from roadcast.anchors.levels import Level
-from roadcast.anchors.persistence import carry_forward
+from roadcast.anchors.persistence import latest_of
 from roadcast.evaluation.truth import Truth
 from roadcast.network import Floats
 from roadcast.network.clock import Integers
@@ -63,7 +63,7 @@ class Baselines:
         for window, issue in enumerate(issues):
             unseen = self._truth.values[self._seen_rows : max(issue + 1 - self._start, 0)]
             if len(unseen):
-                self._last_seen = carry_forward(unseen, self._last_seen)[-1].copy()
+                self._last_seen = latest_of(unseen, self._last_seen)
                 self._seen_rows += len(unseen)
             last[window] = self._last_seen
         known = ~np.isnan(last)

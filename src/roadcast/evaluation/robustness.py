@@ -10,6 +10,7 @@ from roadcast.forecasting.block import ForecastBlock
 from roadcast.progress import progress
 from roadcast.scoring.metrics import Errors
 from roadcast.scoring.significance import t_interval
+from roadcast.training.devices import seeded
 from roadcast.windows.corruptions import Corruption, add_noise, drop_block, drop_points
 
 CORRUPTIONS: dict[str, Corruption] = {
@@ -26,8 +27,9 @@ Backtest = Callable[[Corruption | None], Iterable[ForecastBlock]]
 
 def realisation(backtest: Backtest, corrupt: Corruption, seed: int) -> Iterator[ForecastBlock]:
     """A backtest under one draw of a corruption. A seed gives every model the same draw."""
-    with torch.random.fork_rng([torch.cuda.current_device()] if torch.cuda.is_available() else []):
-        torch.manual_seed(seed)
+    on_gpu = torch.cuda.is_available()
+    device = torch.device("cuda", torch.cuda.current_device()) if on_gpu else torch.device("cpu")
+    with seeded(seed, device):
         yield from backtest(corrupt)
 
 

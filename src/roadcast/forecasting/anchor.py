@@ -1,6 +1,6 @@
 """The learned anchor: two networks that serve any road network, and their shares in a forecast."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -76,9 +76,6 @@ class Anchor:
         if not needs_days(step, horizon):
             networks, day_share = Networks(networks.steps, None), np.zeros_like(lead)
         return cls(networks, np.zeros_like(lead), day_share, day_share)
-
-    def with_days(self, days: DayNetwork) -> Self:
-        return replace(self, networks=replace(self.networks, days=days))
 
 
 def needs_days(step: int, horizon: int) -> bool:

@@ -7,9 +7,10 @@ it would take the tail's season for the rule.
 
 from roadcast.forecasting.evidence import Evidence
 from roadcast.forecasting.forecaster import Forecaster
-from roadcast.forecasting.learning import examples_of, seeded
+from roadcast.forecasting.learning import examples_of
 from roadcast.forecasting.preparation import with_truth
 from roadcast.network import Network
+from roadcast.training.devices import seeded
 from roadcast.training.loop import Run, train
 
 

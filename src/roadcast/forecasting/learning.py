@@ -1,8 +1,6 @@
 """The three parts of a fit: prepare the windows, train on them, and calibrate on the tail."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -27,7 +25,7 @@ from roadcast.network.clock import Integers
 from roadcast.network.network import digest_of
 from roadcast.progress import progress
 from roadcast.training.checkpoints import Checkpoints
-from roadcast.training.devices import choose_device
+from roadcast.training.devices import choose_device, seeded
 from roadcast.training.log import TrainingLog
 from roadcast.training.loop import Examples, train
 from roadcast.windows.gather import History, Inputs, Scale, Windows
@@ -62,14 +60,6 @@ def learned(
             options.model, steps, model, anchor, memory, assumed, record, device
         )
         return replace(_calibrated(forecaster, network, issues), horizon=options.horizon)
-
-
-@contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Leaves the caller's own random numbers as they were."""
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        torch.manual_seed(seed)
-        yield
 
 
 def _trained(
@@ -115,7 +105,7 @@ def _anchor(
     if anchor.networks.days is None:
         return anchor
     days = tuned(anchor.networks.days, diary, network.clock, border, options.effort, options.run)
-    return anchor.with_days(days)
+    return replace(anchor, networks=replace(anchor.networks, days=days))
 
 
 def _calibrated(forecaster: Forecaster, network: Network, issues: range) -> Forecaster:

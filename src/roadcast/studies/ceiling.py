@@ -13,6 +13,7 @@ from roadcast.models.layers import Dense
 from roadcast.models.st_fgdir.losses import sensor_errors
 from roadcast.studies.routing import Routing, sampled_backtest
 from roadcast.studies.study import Runs
+from roadcast.training.devices import seeded
 from roadcast.training.loop import Examples, Run, train
 from roadcast.training.recipe import Optimiser, Stage
 from roadcast.windows.batch import Prediction, Targets
@@ -81,8 +82,7 @@ def ceiling(pairs: Pairs, gate: Tensor) -> dict[str, float]:
     ranks = torch.from_numpy(rankdata(pairs.gains().numpy()) / len(ids)).float()[None]
     zeros, ones = torch.zeros_like(ranks), torch.ones_like(ranks)
     as_ranks = Pairs(pairs.evidence, zeros, ones, Targets(ranks, ones))
-    with torch.random.fork_rng([]):
-        torch.manual_seed(0)
+    with seeded(0, torch.device("cpu")):
         best_gate = _probed(pairs, torch.abs, learning, checking)[scored]
         best_rank = _probed(as_ranks, torch.square, learning, checking)[scored]
         signs = torch.randn(len(scored)).sign()

@@ -2,6 +2,8 @@
 
 import atexit
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Self
@@ -26,6 +28,14 @@ def choose_device(name: str | None) -> torch.device:
         raise RoadcastError(f"This machine has no GPU cuda:{number}; use --device cpu.")
     torch.cuda.set_device(number)
     return torch.device("cuda", number)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Leaves the caller's own random numbers as they were."""
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.manual_seed(seed)
+        yield
 
 
 def has_bfloat16(device: torch.device) -> bool:
